@@ -1,0 +1,110 @@
+//! Group columns from NumPy, Arrow and Python objects, as codes and the first row of each code.
+
+use arrow_array::cast::AsArray;
+use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
+use arrow_array::{Array, ArrayAccessor, ArrayRef};
+use equiport_core::Job;
+use equiport_core::labels::{self, Dictionary, Encoding, MISSING_TEXT};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyCapsule, PyDict, PyString};
+
+use crate::runtime::run;
+
+type Encoded<'py> = (Bound<'py, PyArray1<u32>>, Vec<usize>);
+
+/// Encoding a row takes about this fraction of the time of sorting it.
+const ROWS_PER_WORK: usize = 8;
+
+fn to_python(py: Python<'_>, encoding: Encoding) -> Encoded<'_> {
+    (encoding.codes.into_pyarray(py), encoding.first_rows)
+}
+
+#[pyfunction]
+pub fn encode_bytes<'py>(bytes: PyReadonlyArray1<'py, u8>, width: usize) -> PyResult<Encoded<'py>> {
+    let (py, bytes) = (bytes.py(), bytes.as_slice()?);
+    let work = bytes.len() / width.max(1) / ROWS_PER_WORK;
+    Ok(to_python(py, run(py, work, |job| labels::encode_fixed(bytes, width, job))?))
+}
+
+#[pyfunction]
+pub fn encode_objects(objects: PyReadonlyArray1<'_, Py<PyAny>>) -> PyResult<Encoded<'_>> {
+    let (py, objects) = (objects.py(), objects.as_slice()?);
+    let known = PyDict::new(py);
+    let mut texts = Dictionary::default();
+    let mut text_codes = vec![];
+    // Rows of a group often share one object, whose address then answers without hashing it.
+    let mut recent = [(0usize, 0u32); 512];
+    let mut encoding = Encoding { codes: Vec::with_capacity(objects.len()), first_rows: vec![] };
+    for (row, object) in objects.iter().enumerate() {
+        if row % (1 << 20) == 0 {
+            py.check_signals()?;
+        }
+        let address = object.as_ptr() as usize;
+        let slot = &mut recent[(address >> 4) % 512];
+        if slot.0 != address {
+            let text = object.bind(py).cast_exact::<PyString>().ok().and_then(|s| s.to_str().ok());
+            let mut new_code = || {
+                encoding.first_rows.push(row);
+                encoding.first_rows.len() as u32 - 1
+            };
+            let code = if let Some(text) = text {
+                let position = texts.code(text.as_bytes(), row) as usize;
+                if position == text_codes.len() {
+                    text_codes.push(new_code());
+                }
+                text_codes[position]
+            } else if let Some(code) = known.get_item(object)? {
+                code.extract()?
+            } else {
+                let code = new_code();
+                known.set_item(object, code)?;
+                code
+            };
+            *slot = (address, code);
+        }
+        encoding.codes.push(slot.1);
+    }
+    Ok(to_python(py, encoding))
+}
+
+/// Encodes the text column of a one-column table, given as an Arrow C stream.
+#[pyfunction]
+pub fn encode_arrow_text<'py>(stream: &Bound<'py, PyCapsule>) -> PyResult<Encoded<'py>> {
+    let pointer = stream.pointer_checked(Some(c"arrow_array_stream"))?;
+    // SAFETY: by Arrow's PyCapsule interface, a capsule of this name holds a stream to be moved out.
+    let stream_value = unsafe { FFI_ArrowArrayStream::from_raw(pointer.as_ptr().cast()) };
+    let pieces: Vec<ArrayRef> = RecordBatchStreamReader::try_new(stream_value)
+        .and_then(|reader| reader.map(|batch| Ok(batch?.column(0).clone())).collect())
+        .map_err(|error| PyTypeError::new_err(error.to_string()))?;
+    let work = pieces.iter().map(|piece| piece.len()).sum::<usize>() / ROWS_PER_WORK;
+    let encoding = run(stream.py(), work, |job| {
+        encode_text(&pieces, |piece| piece.as_string_view_opt(), job)
+            .or_else(|| encode_text(&pieces, |piece| piece.as_string_opt::<i64>(), job))
+            .or_else(|| encode_text(&pieces, |piece| piece.as_string_opt::<i32>(), job))
+            .transpose()
+    })?;
+    let encoding = encoding.ok_or_else(|| PyTypeError::new_err("the column is not text"))?;
+    Ok(to_python(stream.py(), encoding))
+}
+
+fn encode_text<'a, Text: ArrayAccessor<Item = &'a str> + Sync>(
+    pieces: &'a [ArrayRef],
+    cast: impl Fn(&'a ArrayRef) -> Option<Text>,
+    job: &Job,
+) -> Option<equiport_core::Result<Encoding>> {
+    let pieces: Vec<Text> = pieces.iter().map(cast).collect::<Option<_>>()?;
+    let lengths: Vec<usize> = pieces.iter().map(Array::len).collect();
+    let text = |piece: usize, row: usize| {
+        let piece = &pieces[piece];
+        if piece.is_null(row) { MISSING_TEXT } else { piece.value(row).as_bytes() }
+    };
+    Some(labels::encode(&lengths, text, job))
+}
+
+#[pyfunction]
+pub fn recode(mut codes: PyReadwriteArray1<'_, u32>, table: Vec<u32>) -> PyResult<()> {
+    labels::recode(codes.as_slice_mut()?, &table);
+    Ok(())
+}

@@ -1,0 +1,153 @@
+//! Numbering the distinct values of a column in order of first appearance.
+
+use foldhash::HashMap;
+
+use crate::job::blocks;
+use crate::memory::zeroed;
+use crate::{Job, Result};
+
+/// Each row's code, and the first row that has each code.
+pub struct Encoding {
+    pub codes: Vec<u32>,
+    pub first_rows: Vec<usize>,
+}
+
+/// A value that stands for a missing one: no UTF-8 text holds this byte.
+pub const MISSING_TEXT: &[u8] = &[0xff];
+
+const BLOCK: usize = 1 << 17;
+const RECENT_BITS: u32 = 10;
+
+/// A hash map behind a small direct-mapped cache, which answers nearly every row of a group column
+/// without a branch that depends on the group.
+pub struct Dictionary<'a> {
+    codes: HashMap<&'a [u8], u32>,
+    recent: Vec<(Fingerprint, u32)>,
+    first_rows: Vec<usize>,
+}
+
+/// Words that together hold every byte of a value of up to [`Fingerprint::WHOLE`] bytes.
+#[derive(Clone, Copy)]
+struct Fingerprint([u64; 5]);
+
+impl Fingerprint {
+    const WHOLE: usize = 32;
+
+    #[inline(always)]
+    fn of(bytes: &[u8]) -> Self {
+        let len = bytes.len();
+        let word = |at: usize| u64::from_le_bytes(bytes[at..at + 8].try_into().expect("8 bytes"));
+        let half = |at: usize| u32::from_le_bytes(bytes[at..at + 4].try_into().expect("4 bytes"));
+        let [a, b, c, d] = match len {
+            0 => [0; 4],
+            1..4 => [bytes[0].into(), bytes[len / 2].into(), bytes[len - 1].into(), 0],
+            4..8 => [half(0).into(), half(len - 4).into(), 0, 0],
+            _ => [word(0), word(8.min(len - 8)), word(16.min(len - 8)), word(len - 8)],
+        };
+        Self([a, b, c, d, len as u64])
+    }
+
+    #[inline(always)]
+    fn slot(self) -> usize {
+        let [a, b, c, d, len] = self.0;
+        let mixed = a ^ b.rotate_left(13) ^ c.rotate_left(27) ^ d.rotate_left(41) ^ (len << 56);
+        ((mixed ^ (mixed >> 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS)) as usize
+    }
+
+    #[inline(always)]
+    fn matches(self, other: Self) -> bool {
+        self.0.into_iter().zip(other.0).fold(0, |differs, (a, b)| differs | (a ^ b)) == 0
+    }
+}
+
+impl Default for Dictionary<'_> {
+    fn default() -> Self {
+        let vacant = (Fingerprint([u64::MAX; 5]), 0);
+        Self {
+            codes: HashMap::default(),
+            recent: vec![vacant; 1 << RECENT_BITS],
+            first_rows: vec![],
+        }
+    }
+}
+
+impl<'a> Dictionary<'a> {
+    #[inline(always)]
+    pub fn code(&mut self, value: &'a [u8], row: usize) -> u32 {
+        let fingerprint = Fingerprint::of(value);
+        let slot = fingerprint.slot();
+        let (seen, code) = self.recent[slot];
+        if seen.matches(fingerprint) && value.len() <= Fingerprint::WHOLE {
+            return code;
+        }
+        let code = self.look_up(value, row);
+        self.recent[slot] = (fingerprint, code);
+        code
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, value: &'a [u8], row: usize) -> u32 {
+        *self.codes.entry(value).or_insert_with(|| {
+            self.first_rows.push(row);
+            self.first_rows.len() as u32 - 1
+        })
+    }
+}
+
+/// Encodes a column held in pieces of the given lengths, where `value(piece, row)` is a row's bytes.
+pub fn encode<'a>(
+    lengths: &[usize],
+    value: impl Fn(usize, usize) -> &'a [u8] + Sync,
+    job: &Job,
+) -> Result<Encoding> {
+    let mut codes = zeroed::<u32>(lengths.iter().sum())?;
+    let mut tasks = vec![];
+    let mut piece_start = 0;
+    for (piece, &length) in lengths.iter().enumerate() {
+        tasks.extend(blocks(length, BLOCK).map(|rows| (piece, piece_start, rows)));
+        piece_start += length;
+    }
+    let sizes = || tasks.iter().map(|(_, _, rows)| rows.len());
+
+    let outputs = crate::job::split_lengths(&mut codes, sizes());
+    let local_firsts = job.map(tasks.iter().zip(outputs), |((piece, _, rows), codes)| {
+        let mut dictionary = Dictionary::default();
+        for (row, code) in rows.clone().zip(codes) {
+            *code = dictionary.code(value(*piece, row), row);
+        }
+        dictionary.first_rows
+    })?;
+
+    let mut whole = Dictionary::default();
+    let mut tables: Vec<Vec<u32>> = vec![];
+    for (&(piece, start, _), firsts) in tasks.iter().zip(local_firsts) {
+        job.check()?;
+        tables.push(
+            firsts.iter().map(|&row| whole.look_up(value(piece, row), start + row)).collect(),
+        );
+    }
+    let outputs = crate::job::split_lengths(&mut codes, sizes());
+    job.map(outputs.zip(&tables), |(codes, table)| recode(codes, table))?;
+    Ok(Encoding { codes, first_rows: whole.first_rows })
+}
+
+/// Encodes rows of `width` bytes each.
+pub fn encode_fixed(bytes: &[u8], width: usize, job: &Job) -> Result<Encoding> {
+    fn known<const WIDTH: usize>(bytes: &[u8], job: &Job) -> Result<Encoding> {
+        let (rows, _) = bytes.as_chunks::<WIDTH>();
+        encode(&[rows.len()], |_, row| &rows[row], job)
+    }
+    match width {
+        1 => known::<1>(bytes, job),
+        4 => known::<4>(bytes, job),
+        8 => known::<8>(bytes, job),
+        _ => encode(&[bytes.len() / width], |_, row| &bytes[row * width..][..width], job),
+    }
+}
+
+/// Replaces each code by its entry in `table`.
+pub fn recode(codes: &mut [u32], table: &[u32]) {
+    if !table.iter().copied().eq(0..table.len() as u32) {
+        codes.iter_mut().for_each(|code| *code = table[*code as usize]);
+    }
+}

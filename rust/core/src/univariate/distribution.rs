@@ -1,0 +1,209 @@
+//! Weighted samples turned into distribution functions: the one sort behind everything on the line.
+
+use std::ops::Range;
+
+use bytemuck::Zeroable;
+
+use super::grid::Grid;
+use super::sort::{Keyed, Sorter};
+use super::ties::Tally;
+use crate::job::{blocks, split_lengths};
+use crate::memory::zeroed;
+use crate::numeric::{Sum, greater, sum};
+use crate::{Job, Result};
+
+/// Ranks that agree to this relative precision are the same rank, whatever the unit of weight.
+pub const RANK_ROUNDING: f64 = 4.0 * f64::EPSILON;
+
+/// Rows to a bucket of the first pass, so that the second runs in cache.
+const BUCKET_ROWS: usize = 1024;
+/// More buckets than this and the first pass writes to too many places at once.
+const MAX_BUCKETS: usize = 4096;
+const MAX_BLOCK_ROWS: usize = 1 << 22;
+
+/// Finite values, their weights (1 if absent) and their groups (0 if absent).
+#[derive(Clone, Copy)]
+pub struct Sample<'a> {
+    pub values: &'a [f64],
+    pub weights: Option<&'a [f64]>,
+    pub groups: Option<&'a [u32]>,
+    pub group_count: usize,
+}
+
+impl<'a> Sample<'a> {
+    pub fn ungrouped(values: &'a [f64], weights: Option<&'a [f64]>) -> Self {
+        Self { values, weights, groups: None, group_count: 1 }
+    }
+
+    /// Visits the group, value and weight of each of `rows`.
+    #[inline(always)]
+    pub(super) fn for_each(self, rows: Range<usize>, mut visit: impl FnMut(usize, f64, f64)) {
+        let groups = self.groups.map(|groups| &groups[rows.clone()]);
+        let weights = self.weights.map(|weights| &weights[rows.clone()]);
+        for (row, value) in self.values[rows].iter().enumerate() {
+            let group = groups.map_or(0, |groups| groups[row] as usize);
+            // Adding zero turns -0.0 into 0.0.
+            visit(group, value + 0.0, weights.map_or(1.0, |weights| weights[row]));
+        }
+    }
+
+    fn grid(&self) -> Grid {
+        let rows = self.values.len();
+        let cells = ((rows / BUCKET_ROWS).min(MAX_BUCKETS) / self.group_count).max(1);
+        let mut probes: Vec<f64> =
+            self.values.iter().copied().step_by(rows.div_ceil(4 * cells.min(256))).collect();
+        probes.sort_unstable_by(f64::total_cmp);
+        Grid::spanning(&probes, cells)
+    }
+}
+
+/// A distinct value, and the share of the weight at or below it. Until a sample has been
+/// accumulated, `rank` holds the row's own weight.
+#[derive(Clone, Copy, Debug, Zeroable)]
+pub struct Atom {
+    pub value: f64,
+    pub rank: f64,
+}
+
+impl Keyed for Atom {
+    #[inline(always)]
+    fn key(&self) -> f64 {
+        self.value
+    }
+}
+
+/// Atoms in increasing order; the last has rank exactly 1. A group without weight has none.
+#[derive(Clone, Copy)]
+pub struct Distribution<'a> {
+    pub atoms: &'a [Atom],
+}
+
+impl<'a> Distribution<'a> {
+    /// The least value whose rank is at least `level`.
+    pub fn quantile(self, level: f64) -> f64 {
+        let level = level * (1.0 - RANK_ROUNDING);
+        self.atoms[self.atoms.partition_point(|atom| atom.rank < level)].value
+    }
+
+    /// The share of the weight at or below `value`.
+    pub fn cdf(self, value: f64) -> f64 {
+        self.rank_before(self.atoms.partition_point(|atom| atom.value <= value))
+    }
+
+    /// The share of the weight on the first `count` atoms.
+    #[inline]
+    pub fn rank_before(self, count: usize) -> f64 {
+        count.checked_sub(1).map_or(0.0, |last| self.atoms[last].rank)
+    }
+
+    /// The number of atoms whose ranks all lie at or below `level`.
+    pub fn finished_by(self, level: f64) -> usize {
+        self.atoms.partition_point(|atom| atom.rank <= level)
+    }
+
+    /// Each value with its share of the weight.
+    pub fn masses(self) -> impl Iterator<Item = (f64, f64)> + 'a {
+        let mut below = 0.0;
+        self.atoms
+            .iter()
+            .map(move |atom| (atom.value, atom.rank - std::mem::replace(&mut below, atom.rank)))
+    }
+
+    pub fn mean(self) -> f64 {
+        sum(self.masses().map(|(value, mass)| value * mass))
+    }
+
+    pub fn range(self) -> (f64, f64) {
+        (self.atoms[0].value, self.atoms[self.atoms.len() - 1].value)
+    }
+}
+
+/// The distribution of each group of a sample.
+pub struct Distributions {
+    atoms: Vec<Atom>,
+    spans: Vec<Range<usize>>,
+    /// Each group's total weight.
+    pub totals: Vec<f64>,
+}
+
+impl Distributions {
+    /// Sorts a sample that is not empty. Rows of weight 0 are left out.
+    pub fn new(sample: Sample, job: &Job) -> Result<Self> {
+        job.report("sorting", 0.0);
+        let tally = Tally::of(sample, job)?;
+        let sample = tally.as_ref().map_or(sample, |tally| tally.sample(sample.group_count));
+        let grid = sample.grid();
+        let (mut atoms, bucket_sizes) = scatter(sample, grid, job)?;
+        job.report("sorting", 0.5);
+        let buckets = split_lengths(&mut atoms, bucket_sizes.iter().copied());
+        job.map_with(buckets, Sorter::new, Sorter::sort)?;
+
+        let sizes: Vec<usize> = bucket_sizes.chunks(grid.cells()).map(|s| s.iter().sum()).collect();
+        let groups = job.map(split_lengths(&mut atoms, sizes.iter().copied()), accumulate)?;
+        let mut start = 0;
+        let spans = groups.iter().zip(sizes).map(|(&(distinct, _), size)| {
+            start += size;
+            start - size..start - size + distinct
+        });
+        Ok(Self { atoms, spans: spans.collect(), totals: groups.iter().map(|g| g.1).collect() })
+    }
+
+    pub fn get(&self, group: usize) -> Distribution<'_> {
+        Distribution { atoms: &self.atoms[self.spans[group].clone()] }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Distribution<'_>> {
+        (0..self.spans.len()).map(|group| self.get(group))
+    }
+}
+
+/// Lays the rows out by group and grid cell. Rows keep their order within a bucket, so no later sum
+/// depends on the number of threads.
+fn scatter(sample: Sample, grid: Grid, job: &Job) -> Result<(Vec<Atom>, Vec<usize>)> {
+    let rows = sample.values.len();
+    let cells = grid.cells();
+    let bucket_count = sample.group_count * cells;
+    let block_rows = rows.div_ceil(job.threads()).min(MAX_BLOCK_ROWS);
+    let counts = job.map(blocks(rows, block_rows), |block| {
+        let mut counts = vec![0usize; bucket_count];
+        let slots = &mut counts[..];
+        sample.for_each(block, move |group, value, _| slots[group * cells + grid.cell(value)] += 1);
+        counts
+    })?;
+
+    let mut atoms = zeroed::<Atom>(rows)?;
+    let mut vacancies: Vec<Vec<_>> = counts.iter().map(|_| vec![]).collect();
+    let lengths =
+        (0..bucket_count).flat_map(|bucket| counts.iter().map(move |block| block[bucket]));
+    for (index, piece) in split_lengths(&mut atoms, lengths).enumerate() {
+        vacancies[index % counts.len()].push(piece.iter_mut());
+    }
+    job.map(blocks(rows, block_rows).zip(vacancies), |(block, mut vacancies)| {
+        let vacancies = &mut vacancies[..];
+        sample.for_each(block, move |group, value, weight| {
+            if let Some(place) = vacancies[group * cells + grid.cell(value)].next() {
+                *place = Atom { value, rank: weight };
+            }
+        });
+    })?;
+    let sizes = (0..bucket_count).map(|bucket| counts.iter().map(|block| block[bucket]).sum());
+    Ok((atoms, sizes.collect()))
+}
+
+/// Merges ties and turns weights into ranks. Returns the number of atoms and the total weight.
+fn accumulate(atoms: &mut [Atom]) -> (usize, f64) {
+    let mut running = Sum::default();
+    let (mut distinct, mut previous, mut total) = (0, f64::NAN, 0.0);
+    for row in 0..atoms.len() {
+        let Atom { value, rank: weight } = atoms[row];
+        if weight > 0.0 {
+            running.add(weight);
+            total = greater(total, running.value());
+            distinct += usize::from(value != previous);
+            previous = value;
+            atoms[distinct - 1] = Atom { value, rank: total };
+        }
+    }
+    atoms[..distinct].iter_mut().for_each(|atom| atom.rank /= total);
+    (distinct, total)
+}

@@ -1,0 +1,18 @@
+//! Transport on the line: weighted distributions, distances, barycenters and monotone maps.
+
+mod barycenter;
+mod distance;
+mod distribution;
+mod divergence;
+mod grid;
+mod knots;
+mod maps;
+mod sort;
+mod ties;
+
+pub use barycenter::{Barycenter, barycenter};
+pub use distance::{wasserstein, wasserstein_powers};
+pub use distribution::{Atom, Distribution, Distributions, Sample};
+pub use divergence::{kolmogorov_smirnov, total_variation};
+pub use knots::{Domain, KnotError};
+pub use maps::{FittedMaps, MonotoneMaps, fit_maps};

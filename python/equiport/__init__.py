@@ -1,0 +1,28 @@
+"""Measure and remove unfairness in model scores with optimal transport."""
+
+from equiport import datasets, errors
+from equiport._core import __version__
+from equiport._model import load
+from equiport._runtime import get_num_threads, report_progress, set_num_threads
+from equiport.fairness._audit import Audit, audit
+from equiport.fairness._fair_score import FairScore
+from equiport.fairness._measures import price_of_fairness, unfairness
+from equiport.transport._univariate import QuantileMap, wasserstein_1d, weighted_quantile
+
+__all__ = [
+    "Audit",
+    "FairScore",
+    "QuantileMap",
+    "__version__",
+    "audit",
+    "datasets",
+    "errors",
+    "get_num_threads",
+    "load",
+    "price_of_fairness",
+    "report_progress",
+    "set_num_threads",
+    "unfairness",
+    "wasserstein_1d",
+    "weighted_quantile",
+]

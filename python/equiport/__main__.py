@@ -1,0 +1,3 @@
+from equiport.cli import main
+
+main()

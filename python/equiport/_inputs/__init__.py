@@ -1,0 +1,23 @@
+"""The one place where users' arrays, frames and options become validated values."""
+
+from equiport._inputs.groups import Grouping, Label, as_attributes, as_label, intersect
+from equiport._inputs.numbers import FloatArray, as_numbers, as_sample, as_weights
+from equiport._inputs.options import as_choice, as_count, as_real
+from equiport._inputs.rows import check_same_rows, name_of
+
+__all__ = [
+    "FloatArray",
+    "Grouping",
+    "Label",
+    "as_attributes",
+    "as_choice",
+    "as_count",
+    "as_label",
+    "as_numbers",
+    "as_real",
+    "as_sample",
+    "as_weights",
+    "check_same_rows",
+    "intersect",
+    "name_of",
+]

@@ -1,0 +1,87 @@
+"""What every repair and map shares: scikit-learn's parameter conventions, saving and loading."""
+
+import inspect
+import os
+from typing import Any, ClassVar, Self
+
+from equiport.errors import InputError, ModelFileError, NotFittedError
+
+
+class Model:
+    """Parameters are the constructor's arguments, and are checked when they are used.
+
+    scikit-learn's own base class would make `import equiport` several times slower.
+    """
+
+    _kinds: ClassVar[dict[str, type["Model"]]] = {}
+    _kind: ClassVar[str]
+    _fitted: dict[str, Any] | None = None
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__.startswith("equiport."):
+            Model._kinds[cls.__name__] = cls
+            cls._kind = cls.__name__
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the constructor's arguments."""
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change some of the constructor's arguments."""
+        if unknown := params.keys() - self.get_params().keys():
+            raise InputError(f"{self._kind} has no parameter {min(unknown)!r}")
+        vars(self).update(params)
+        return self
+
+    def __repr__(self) -> str:
+        defaults = inspect.signature(type(self)).parameters
+        changed = (f"{k}={v!r}" for k, v in self.get_params().items() if v != defaults[k].default)
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted is not None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to exactly `path`, for `equiport.load`."""
+        from equiport import _storage
+
+        self._require_fitted()
+        _storage.write(path, self._kind, self.__getstate__())
+
+    def _require_fitted(self) -> None:
+        if self._fitted is None:
+            raise NotFittedError(f"this {self._kind} is not fitted yet; call fit first")
+
+    def _restore(self, fitted: dict[str, Any]) -> None:
+        """Check what was fitted, given as arrays and JSON values, and set attributes from it."""
+        raise NotImplementedError
+
+    def _adopt(self, fitted: dict[str, Any]) -> Self:
+        """Become fitted. `fit` ends here too, so a loaded model cannot differ from a fresh one."""
+        self._restore(fitted)
+        self._fitted = fitted
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"params": self.get_params(), "fitted": self._fitted}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        type(self).__init__(self, **state["params"])
+        if state["fitted"] is not None:
+            self._adopt(state["fitted"])
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a model written by its `save` method. No code in the file is run."""
+    from equiport import _storage
+
+    kind, state = _storage.read(path)
+    if kind not in Model._kinds:
+        raise ModelFileError(f"{path} holds a {kind}, which this equiport does not have; upgrade")
+    model = object.__new__(Model._kinds[kind])
+    try:
+        model.__setstate__(state)
+        model._require_fitted()
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+        raise _storage.damaged(path, error) from error
+    return model

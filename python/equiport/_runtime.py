@@ -1,0 +1,49 @@
+"""Settings for long computations: the number of threads, and progress reports."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from equiport import _core
+from equiport._inputs import as_count
+
+_MAX_THREADS = 1024
+_listener: ContextVar[Callable[[str, float], object] | None] = ContextVar("listener", default=None)
+
+
+def set_num_threads(count: int | None) -> None:
+    """Use `count` threads from now on, or one for each core if it is None.
+
+    Results do not depend on the count. `EQUIPORT_NUM_THREADS` sets it at import.
+    """
+    _core.set_num_threads(None if count is None else as_count(count, "count", 1, _MAX_THREADS))
+
+
+def get_num_threads() -> int:
+    """Return the number of threads that long computations use."""
+    return _core.get_num_threads()
+
+
+@contextmanager
+def report_progress(callback: Callable[[str, float], object]) -> Iterator[None]:
+    """Have long computations inside a `with` block call `callback(stage, share_done)`.
+
+    Calls come on the caller's thread, at most 20 times a second. An exception in the callback
+    stops the computation and is passed on.
+    """
+    token = _listener.set(callback)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def notify(stage: str, share_done: float) -> None:
+    if (callback := _listener.get()) is not None:
+        callback(stage, share_done)
+
+
+if _setting := os.environ.get("EQUIPORT_NUM_THREADS", "").strip():
+    _count = int(_setting) if _setting.isdecimal() else _setting
+    set_num_threads(as_count(_count, "EQUIPORT_NUM_THREADS", 1, _MAX_THREADS))

@@ -1,0 +1,101 @@
+"""The saved-model format: an uncompressed zip of `model.json` and one `.npy` file for each array."""
+
+import io
+import json
+import math
+import os
+import zipfile
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from equiport import _core
+from equiport._atomic import replacing
+from equiport.errors import ModelFileError
+
+FORMAT_VERSION = 1
+_MANIFEST = "model.json"
+
+
+def write(path: str | os.PathLike[str], kind: str, state: dict[str, Any]) -> None:
+    """Save `state`, whose values are arrays, JSON values, or lists and dicts of them."""
+    arrays: dict[str, NDArray[Any]] = {}
+
+    def set_aside(value: object) -> object:
+        if isinstance(value, np.generic):
+            return value.item()
+        if not isinstance(value, np.ndarray):
+            raise TypeError(f"a {type(value).__name__} cannot be saved")
+        name = f"{len(arrays)}.npy"
+        arrays[name] = value
+        return {"$array": name}
+
+    manifest = {
+        "format": "equiport",
+        "format_version": FORMAT_VERSION,
+        "written_by": _core.__version__,
+        "kind": kind,
+        "state": state,
+    }
+    text = json.dumps(manifest, default=set_aside, indent=1)
+    with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+        # A bare ZipInfo has a fixed date, so that equal models make equal files.
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
+                np.save(member, np.ascontiguousarray(array), allow_pickle=False)
+
+
+def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
+    """Return the kind and state that `write` saved."""
+    with open(path, "rb") as file:  # noqa: PTH123 - a missing file keeps its usual error
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _read_archive(archive, path)
+        except ModelFileError:
+            raise
+        except Exception as error:  # zipfile, json and numpy each have many ways to say this
+            raise damaged(path, error) from error
+
+
+def damaged(path: str | os.PathLike[str], cause: Exception) -> ModelFileError:
+    return ModelFileError(
+        f"{path} is not an equiport model, or is truncated or damaged ({cause}); save it again"
+    )
+
+
+def _read_archive(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> tuple[str, Any]:
+    # Stored members, each read once, cannot take more memory than the file has bytes.
+    if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
+        raise ValueError("it is compressed")
+    text = archive.read(_MANIFEST)
+    header = json.loads(text)
+    if header["format"] != "equiport":
+        raise ValueError("it is in another format")
+    if header["format_version"] > FORMAT_VERSION:
+        raise ModelFileError(
+            f"{path} was saved by a newer equiport ({header.get('written_by')}, format "
+            f"{header['format_version']}); this one reads up to format {FORMAT_VERSION}, so upgrade"
+        )
+    unread = {member.filename: member for member in archive.infolist()}
+
+    def fetch(entry: dict[str, Any]) -> Any:
+        if entry.keys() != {"$array"}:
+            return entry
+        return _parse_array(archive.read(unread.pop(entry["$array"])))
+
+    return str(header["kind"]), json.loads(text, object_hook=fetch)["state"]
+
+
+def _parse_array(content: bytes) -> NDArray[Any]:
+    stream = io.BytesIO(content)
+    np.lib.format.read_magic(stream)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    if (
+        dtype.kind not in "fiub"
+        or math.prod(shape) * dtype.itemsize != len(content) - stream.tell()
+    ):
+        raise ValueError("an array is not plain numbers of the stated shape")
+    stream.seek(0)
+    return np.lib.format.read_array(stream).astype(dtype.newbyteorder("="), copy=False)

@@ -1,0 +1,25 @@
+"""The exceptions that equiport raises."""
+
+
+class EquiportError(Exception):
+    """The base of every exception below."""
+
+
+class InputError(EquiportError, ValueError):
+    """An argument or a file holds a value that cannot be used."""
+
+
+class InputTypeError(EquiportError, TypeError):
+    """An argument is of a kind that cannot be used."""
+
+
+class NotFittedError(EquiportError, ValueError, AttributeError):
+    """A model was used before `fit`."""
+
+
+class ModelFileError(EquiportError, ValueError):
+    """A file is not a whole saved model that this version can open."""
+
+
+class TooLargeError(EquiportError, ValueError, MemoryError):
+    """A request is past a stated limit, or would not fit in memory."""

@@ -1,0 +1,1 @@
+"""Measures and repairs of scores."""

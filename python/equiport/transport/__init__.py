@@ -1,0 +1,1 @@
+"""Solvers and maps. Nothing here knows of fairness."""

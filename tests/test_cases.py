@@ -9,6 +9,13 @@ import equiport as eq
 
 # What each error message must name.
 MESSAGES = {
+    "asg-forbidden-infeasible": r"infeasible: rows 0 and 1 can only use column 0",
+    "asg-nan-row": r"cost holds NaN at row 1, column 0",
+    "exact-infeasible": r"infeasible: row 0 .* 0.25 .*unplaced",
+    "exact-mass-mismatch": r"totals of a and b differ: 3 and 2",
+    "exact-negative-weight": r"a has a negative weight at index 1",
+    "exact-one-nan-cost": r"cost holds NaN at row 0, column 0",
+    "exact-all-nan-cost": r"cost holds NaN",
     "w1d-nan": r"x holds NaN.* at index 1",
     "w1d-negative-weight": r"a has a negative weight at index 1",
     "fair-unseen-group": r"group 'c' .*not present at fit",
@@ -32,7 +39,15 @@ def unfairness(scores, groups):
     }
 
 
-OPERATIONS = [wasserstein_1d, fair_score, unfairness]
+def assignment(**arguments):
+    return dict(zip(("rows", "cols", "total"), eq.assignment(**arguments), strict=True))
+
+
+def exact(**arguments):
+    return {"cost": eq.solve(**arguments).cost}
+
+
+OPERATIONS = [assignment, exact, wasserstein_1d, fair_score, unfairness]
 
 
 @pytest.mark.parametrize("operation", OPERATIONS)
@@ -54,3 +69,22 @@ def test_cases(shared, operation, subtests):
                 np.testing.assert_allclose(
                     result[key], expect[key], rtol=expect.get("rtol", 1e-12), atol=absolute
                 )
+
+
+TALK = np.array(
+    [
+        [0.41, 0.55, 0.22, 0.64, 0.04, 0.25, 0.24, 0.77, 0.74, 0.55],
+        [0.28, 0.24, 0.73, 0.22, 0.64, 0.80, 0.76, 0.76, 0.12, 0.10],
+        [0.28, 0.47, 0.32, 0.52, 0.16, 0.37, 0.27, 0.68, 0.63, 0.45],
+        [0.28, 0.62, 0.81, 0.25, 0.64, 0.85, 0.58, 0.32, 0.51, 0.48],
+        [0.41, 0.37, 0.89, 0.25, 0.81, 0.97, 0.91, 0.81, 0.05, 0.25],
+        [0.66, 0.76, 0.21, 0.89, 0.22, 0.14, 0.33, 0.96, 0.99, 0.79],
+    ]
+)
+
+
+def test_the_matching_example_of_charpentier_et_al():
+    matched = eq.assignment(TALK[:, :6])
+    assert matched.cols.tolist() == [4, 1, 2, 0, 3, 5]
+    assert matched.cost == pytest.approx(1.27)
+    assert eq.solve(TALK, np.ones(6), np.full(10, 0.6)).cost == pytest.approx(1.162)

@@ -17,7 +17,12 @@ def long_repair(rng):
     return lambda: eq.FairScore().fit(scores, groups)
 
 
-@pytest.fixture(scope="module", params=[long_repair])
+def long_exact(rng):
+    x, y = rng.normal(size=(2, 200_000, 5))
+    return lambda: eq.solve_points(x, y)
+
+
+@pytest.fixture(scope="module", params=[long_repair, long_exact])
 def long_call(request):
     return request.param(np.random.default_rng(0))
 

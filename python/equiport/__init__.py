@@ -7,13 +7,19 @@ from equiport._runtime import get_num_threads, report_progress, set_num_threads
 from equiport.fairness._audit import Audit, audit
 from equiport.fairness._fair_score import FairScore
 from equiport.fairness._measures import price_of_fairness, unfairness
+from equiport.transport._assignment import Assignment, assignment
+from equiport.transport._coupling import Coupling
+from equiport.transport._solve import solve, solve_points
 from equiport.transport._univariate import QuantileMap, wasserstein_1d, weighted_quantile
 
 __all__ = [
+    "Assignment",
     "Audit",
+    "Coupling",
     "FairScore",
     "QuantileMap",
     "__version__",
+    "assignment",
     "audit",
     "datasets",
     "errors",
@@ -22,6 +28,8 @@ __all__ = [
     "price_of_fairness",
     "report_progress",
     "set_num_threads",
+    "solve",
+    "solve_points",
     "unfairness",
     "wasserstein_1d",
     "weighted_quantile",

@@ -23,3 +23,14 @@ class ModelFileError(EquiportError, ValueError):
 
 class TooLargeError(EquiportError, ValueError, MemoryError):
     """A request is past a stated limit, or would not fit in memory."""
+
+
+class InfeasibleError(EquiportError, ValueError):
+    """Forbidden pairs leave no plan: `rows` and `columns` are the members that show it."""
+
+    rows: list[int]
+    columns: list[int]
+
+
+class ConvergenceError(EquiportError, RuntimeError):
+    """A solver could not reach the accuracy that it promises."""

@@ -1,5 +1,6 @@
 """A column of any type from any library, as codes into its distinct values."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +51,21 @@ def split_columns(table: Any, name: str) -> list[tuple[str | None, Any]] | None:
     if not isinstance(frame, nw.DataFrame):
         raise InputTypeError(f"{name} must be in memory, not a {type(table).__name__}; collect it")
     return [(column.name, column.to_native()) for column in frame.iter_columns()]
+
+
+def pick_columns(
+    columns: Sequence[tuple[Any, Any]], wanted: Sequence[str] | None, name: str
+) -> dict[str, Any]:
+    """Return the `wanted` ones of some named columns, in that order, or else all of them."""
+    by_name = dict(columns)
+    if len(by_name) < len(columns):
+        raise InputError(f"{name} has two columns of the same name; rename or drop one")
+    if absent := [key for key in wanted or () if key not in by_name]:
+        raise InputError(
+            f"{name} has no column {absent[0]!r}; it needs {list(wanted or ())}, "
+            f"and has {list(by_name)}"
+        )
+    return {key: by_name[key] for key in wanted or by_name}
 
 
 def encode(column: Any, name: str) -> Encoded:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from equiport import _core
-from equiport._inputs.columns import Codes, encode, split_columns
+from equiport._inputs.columns import Codes, encode, pick_columns, split_columns
 from equiport._inputs.rows import check_same_rows, describe, is_missing, name_of
 from equiport.errors import InputError, TooLargeError
 
@@ -87,15 +87,7 @@ def as_attributes(groups: Any, wanted: Sequence[str] | None = None) -> list[Grou
     if not columns:
         raise InputError("groups has no columns; pass at least one attribute")
     if columns[0][0] is not None:
-        by_name = dict(columns)
-        if len(by_name) < len(columns):
-            raise InputError("groups has two columns of the same name; rename or drop one")
-        if absent := [name for name in wanted or () if name not in by_name]:
-            raise InputError(
-                f"groups has no column {absent[0]!r}, which the model was fitted with; "
-                f"it has {list(by_name)}"
-            )
-        columns = [(name, by_name[name]) for name in wanted or by_name]
+        columns = list(pick_columns(columns, wanted, "groups").items())
     attributes = [_as_grouping(column, name) for name, column in columns]
     check_same_rows(
         *(

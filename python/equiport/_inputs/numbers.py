@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from equiport import _core
 from equiport._inputs.rows import check_same_rows, describe, is_missing, name_of
+from equiport._memory import require_memory
 from equiport.errors import InputError, InputTypeError
 
 FloatArray = NDArray[np.float64]
@@ -37,6 +38,8 @@ def as_floats(values: Any, name: str) -> FloatArray:
     if array.dtype.kind not in "fiub":
         objects = np.asarray(values, dtype=object) if isinstance(values, list | tuple) else array
         array = _from_objects(objects, describe(name, name_of(values)))
+    if array.dtype != np.float64 or not array.flags.c_contiguous:
+        require_memory(8 * array.size, f"a float64 copy of {name}", "pass fewer rows")
     array = np.ascontiguousarray(array, dtype=np.float64)
     return array if array.flags.aligned else array.copy()
 

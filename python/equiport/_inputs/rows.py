@@ -26,7 +26,8 @@ def name_of(column: object) -> str | None:
 
 def describe(argument: str, column_name: object) -> str:
     """Name an argument in a message, with its column where it has one."""
-    return argument if column_name is None else f"{argument} (column {column_name!r})"
+    named = column_name is None or argument.endswith(")")
+    return argument if named else f"{argument} (column {column_name!r})"
 
 
 def check_same_rows(*arguments: tuple[str, Any, int]) -> None:

@@ -1,5 +1,6 @@
 //! `equiport._core`: converts arguments and errors, and runs the core without the GIL.
 
+mod exact;
 mod labels;
 mod runtime;
 mod univariate;
@@ -11,6 +12,8 @@ mod _core {
     use pyo3::prelude::*;
 
     #[pymodule_export]
+    use crate::exact::{assign, costs_are_valid, solve_dense, solve_points, solve_sparse};
+    #[pymodule_export]
     use crate::labels::{encode_arrow_text, encode_bytes, encode_objects, recode};
     #[pymodule_export]
     use crate::runtime::{get_num_threads, set_num_threads};
@@ -19,6 +22,7 @@ mod _core {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        module.add("LOWEST_COST", equiport_core::cost::LOWEST_COST)?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 }

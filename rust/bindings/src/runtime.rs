@@ -11,6 +11,8 @@ use pyo3::import_exception;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+import_exception!(equiport.errors, ConvergenceError);
+import_exception!(equiport.errors, InfeasibleError);
 import_exception!(equiport.errors, InputError);
 import_exception!(equiport.errors, TooLargeError);
 
@@ -68,6 +70,8 @@ pub fn to_python_error(error: Error) -> PyErr {
     match error {
         Error::Invalid(message) => InputError::new_err(message),
         Error::TooLarge(message) => TooLargeError::new_err(message),
+        Error::Infeasible { rows, columns } => InfeasibleError::new_err((rows, columns)),
+        Error::Unsolved(message) => ConvergenceError::new_err(message),
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
     }
 }

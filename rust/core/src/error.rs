@@ -6,6 +6,11 @@ pub enum Error {
     Invalid(String),
     #[error("{0}")]
     TooLarge(String),
+    /// These rows hold more mass than the only columns that they may use can take.
+    #[error("infeasible")]
+    Infeasible { rows: Vec<usize>, columns: Vec<usize> },
+    #[error("{0}")]
+    Unsolved(String),
     #[error("interrupted")]
     Interrupted,
 }

@@ -15,7 +15,8 @@ pub struct Encoding {
 /// A value that stands for a missing one: no UTF-8 text holds this byte.
 pub const MISSING_TEXT: &[u8] = &[0xff];
 
-const BLOCK: usize = 1 << 17;
+const MAX_BLOCK_ROWS: usize = 1 << 17;
+const MAX_BLOCK_BYTES: usize = 1 << 24;
 const RECENT_BITS: u32 = 10;
 
 /// A hash map behind a small direct-mapped cache, which answers nearly every row of a group column
@@ -104,7 +105,9 @@ pub fn encode<'a>(
     let mut tasks = vec![];
     let mut piece_start = 0;
     for (piece, &length) in lengths.iter().enumerate() {
-        tasks.extend(blocks(length, BLOCK).map(|rows| (piece, piece_start, rows)));
+        let width = if length > 0 { value(piece, 0).len().max(1) } else { 1 };
+        let block_rows = MAX_BLOCK_ROWS.min(MAX_BLOCK_BYTES / width);
+        tasks.extend(blocks(length, block_rows).map(|rows| (piece, piece_start, rows)));
         piece_start += length;
     }
     let sizes = || tasks.iter().map(|(_, _, rows)| rows.len());

@@ -1,10 +1,15 @@
 //! The hot loops of equiport. Callers validate their input; this crate knows nothing of Python.
 
+mod adjacency;
+pub mod assignment;
+pub mod cost;
 pub mod error;
+pub mod exact;
 pub mod job;
 pub mod labels;
 mod memory;
 pub mod numeric;
+mod simd;
 pub mod univariate;
 
 pub use error::{Error, Result};

@@ -1,0 +1,75 @@
+"""Checking the masses of a transport problem, and explaining why one has no plan."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from equiport._inputs import FloatArray, as_weights, check_same_rows
+from equiport.errors import InfeasibleError, InputError
+
+_LISTED_MEMBERS = 12
+# Totals may differ by this much, relative: more where the masses were held in single precision.
+_TOTAL_TOLERANCE = 1e-9
+_SINGLE_TOTAL_TOLERANCE = 1e-5
+_LEAST_TOTAL = 1e-150
+
+
+def as_masses(
+    a: Any, b: Any, rows: tuple[str, Any, int], columns: tuple[str, Any, int]
+) -> tuple[FloatArray, FloatArray]:
+    """Return both sides' masses. `rows` and `columns` are as for `check_same_rows`."""
+    masses, totals = [], []
+    for given, name, owner in ((a, "a", rows), (b, "b", columns)):
+        if owner[2] == 0:
+            raise InputError(f"{owner[0]} is empty; at least one row and one column are needed")
+        if given is None:
+            masses.append(np.full(owner[2], 1 / owner[2]))
+            totals.append(1.0)
+        else:
+            masses.append(as_weights(given, name))
+            check_same_rows(owner, (name, given, len(masses[-1])))
+            totals.append(float(masses[-1].sum()))
+    mismatch = abs(totals[0] - totals[1]) / max(totals)
+    if mismatch > _TOTAL_TOLERANCE:
+        single = any(m is not None and np.asarray(m).dtype == np.float32 for m in (a, b))
+        if not single or mismatch > _SINGLE_TOTAL_TOLERANCE:
+            raise InputError(
+                f"the totals of a and b differ: {totals[0]:.12g} and {totals[1]:.12g}; "
+                "divide each by its total"
+            )
+    if totals[0] < _LEAST_TOTAL:
+        raise InputError(
+            f"the total of a is below {_LEAST_TOTAL:g}; divide a and b by their totals"
+        )
+    return masses[0], masses[1]
+
+
+def _listed(noun: str, members: Sequence[int]) -> str:
+    if len(members) < 2:
+        return f"{noun} {members[0]}" if members else f"no {noun}"
+    if len(members) > _LISTED_MEMBERS:
+        shown = ", ".join(map(str, members[:_LISTED_MEMBERS]))
+        return f"{noun}s {shown} and {len(members) - _LISTED_MEMBERS:,} more"
+    return f"{noun}s {', '.join(map(str, members[:-1]))} and {members[-1]}"
+
+
+def explain_infeasible(
+    error: InfeasibleError,
+    masses: tuple[FloatArray, FloatArray] | None = None,
+    *,
+    transposed: bool = False,
+) -> InfeasibleError:
+    """Put into words the core's error, which holds some rows and the only columns open to them."""
+    stranded, open_to_them = error.args
+    nouns = ("column", "row") if transposed else ("row", "column")
+    usable = _listed(nouns[1], open_to_them)
+    message = (
+        f"infeasible: {_listed(nouns[0], stranded)} can {'only ' * bool(open_to_them)}use {usable}"
+    )
+    if masses is not None:
+        held, room = masses[0][stranded].sum(), masses[1][open_to_them].sum()
+        message += f", which leaves {held - room:.6g} of a mass of {held:.6g} unplaced"
+    explained = InfeasibleError(f"{message}; allow more pairs")
+    explained.rows, explained.columns = error.args[::-1] if transposed else error.args
+    return explained

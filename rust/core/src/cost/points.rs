@@ -1,0 +1,66 @@
+//! The cost between two clouds of points, which is never stored.
+
+use super::envelope::Envelope;
+use super::kdtree::LEAF;
+use super::screen::Screen;
+use super::{
+    COLUMNS, Cloud, CoarseSolver, Cost, Metric, Query, ROWS, Shortlists, Sides, Sketch, coarsening,
+    refined,
+};
+use crate::simd::vectorized;
+use crate::{Job, Result};
+
+/// Rows and columns are numbered in their clouds' order.
+#[derive(Clone, Copy)]
+pub struct Points<'a> {
+    pub clouds: Sides<&'a Cloud>,
+    pub metric: Metric,
+}
+
+impl Cost for Points<'_> {
+    fn shape(&self) -> Sides<usize> {
+        self.clouds.map(Cloud::count)
+    }
+
+    fn at(&self, row: usize, column: usize) -> f64 {
+        self.metric.between(self.clouds[ROWS].point(row), self.clouds[COLUMNS].point(column))
+    }
+
+    fn search(&self, query: Query, job: &Job) -> Result<Shortlists> {
+        let (members, partners) = (self.clouds[query.side], self.clouds[1 - query.side]);
+        let (metric, against) = (self.metric, query.against);
+        let envelope = &Envelope::new(partners, against, metric, job)?;
+        let mut found = Shortlists::new(members.count(), query.keep)?;
+        job.map(found.batches(4 * LEAF, query), |batch| {
+            let (first, lists) = (batch.first, &mut batch.lists().collect::<Vec<_>>());
+            vectorized(Screen { metric, members, partners, against, envelope, first, lists });
+        })?;
+        Ok(found)
+    }
+
+    fn may_forbid(&self) -> bool {
+        false
+    }
+
+    fn guess(
+        &self,
+        masses: Sides<&[f64]>,
+        solve: CoarseSolver,
+        job: &Job,
+    ) -> Result<Option<Sketch>> {
+        let Some(merged) = coarsening(self.shape()) else { return Ok(None) };
+        let coarse = job.try_map([ROWS, COLUMNS], |side| {
+            self.clouds[side].coarsened(masses[side], merged[side], self.metric, job)
+        })?;
+        let ((rows, row_masses), (columns, column_masses)) = (&coarse[ROWS], &coarse[COLUMNS]);
+        let sketch =
+            solve(&Points { clouds: [rows, columns], ..*self }, [row_masses, column_masses])?;
+        let mixed = Points { clouds: [rows, self.clouds[COLUMNS]], ..*self };
+        let potentials = mixed.search(Query::best(COLUMNS, &sketch.potentials), job)?.minima();
+        let pairs = refined(&sketch.pairs, |side, index| {
+            let first = coarse[side].0.origins[index] * merged[side] as u32;
+            first..(first + merged[side] as u32).min(masses[side].len() as u32)
+        });
+        Ok(Some(Sketch { potentials, pairs }))
+    }
+}

@@ -9,6 +9,9 @@ import equiport as eq
 
 # What each error message must name.
 MESSAGES = {
+    "sink-mass-mismatch": r"totals of a and b differ: 3 and 2",
+    "gauss-singular-source": r"source covariance is singular \(rank 1 of 2\)",
+    "gauss-asymmetric": r"source covariance is not symmetric",
     "asg-forbidden-infeasible": r"infeasible: rows 0 and 1 can only use column 0",
     "asg-nan-row": r"cost holds NaN at row 1, column 0",
     "exact-infeasible": r"infeasible: row 0 .* 0.25 .*unplaced",
@@ -47,15 +50,23 @@ def exact(**arguments):
     return {"cost": eq.solve(**arguments).cost}
 
 
-OPERATIONS = [assignment, exact, wasserstein_1d, fair_score, unfairness]
+def sinkhorn(**arguments):
+    coupling = eq.solve(**arguments)
+    return {"plan": coupling.plan, "transport_cost": coupling.cost}
 
 
-@pytest.mark.parametrize("operation", OPERATIONS)
-def test_cases(shared, operation, subtests):
+def gaussian_map(mean_source, cov_source, mean_target, cov_target):
+    fitted = eq.GaussianMap.from_moments(mean_source, cov_source, mean_target, cov_target)
+    return {"matrix": fitted.matrix_, "offset": fitted.offset_}
+
+
+OPERATIONS = [sinkhorn, gaussian_map, assignment, exact, wasserstein_1d, fair_score, unfairness]
+
+
+def test_cases(shared, subtests):
     text = (shared / "cases.json").read_text().replace('"nan"', "NaN").replace('"inf"', "Infinity")
-    cases = [case for case in json.loads(text) if case["operation"] == operation.__name__]
-    assert cases
-    for case in cases:
+    for case in json.loads(text):
+        operation = {operation.__name__: operation for operation in OPERATIONS}[case["operation"]]
         expect = case["expect"]
         with subtests.test(case["id"]):
             if "error" in expect:
@@ -88,3 +99,5 @@ def test_the_matching_example_of_charpentier_et_al():
     assert matched.cols.tolist() == [4, 1, 2, 0, 3, 5]
     assert matched.cost == pytest.approx(1.27)
     assert eq.solve(TALK, np.ones(6), np.full(10, 0.6)).cost == pytest.approx(1.162)
+    ones = np.ones(6)
+    assert eq.solve(TALK[:, :6], ones, ones, reg=0.025).cost / 6 == pytest.approx(0.21903, abs=5e-6)

@@ -38,6 +38,19 @@ SUBJECTS = {
         rows=120_000,
     ),
     "QuantileMap": Subject(eq.QuantileMap, **two_samples(0)),
+    "GaussianMap": Subject(eq.GaussianMap, **two_samples(slice(None))),
+    "EmpiricalMap": Subject(
+        lambda: eq.EmpiricalMap(standardize=True), **two_samples(slice(None)), rows=5000
+    ),
+    "EmpiricalMap, entropic": Subject(
+        lambda: eq.EmpiricalMap(0.05), **two_samples(slice(None)), rows=2000, tolerance=1e-7
+    ),
+    "CenterOutwardRanks": Subject(
+        eq.CenterOutwardRanks,
+        lambda model, x, groups, weights: model.fit(x, weights),
+        lambda model, x, groups: model.transform(x),
+        rows=2000,
+    ),
 }
 
 

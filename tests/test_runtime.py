@@ -22,7 +22,12 @@ def long_exact(rng):
     return lambda: eq.solve_points(x, y)
 
 
-@pytest.fixture(scope="module", params=[long_repair, long_exact])
+def long_sinkhorn(rng):
+    x, y = rng.normal(size=(2, 100_000, 2))
+    return lambda: eq.solve_points(x, y, reg=1)
+
+
+@pytest.fixture(scope="module", params=[long_repair, long_exact, long_sinkhorn])
 def long_call(request):
     return request.param(np.random.default_rng(0))
 

@@ -8,19 +8,36 @@ from equiport.fairness._audit import Audit, audit
 from equiport.fairness._fair_score import FairScore
 from equiport.fairness._measures import price_of_fairness, unfairness
 from equiport.transport._assignment import Assignment, assignment
+from equiport.transport._barycenters import (
+    Barycenter,
+    barycenter_1d,
+    barycenter_gaussian,
+    barycenter_points,
+)
 from equiport.transport._coupling import Coupling
-from equiport.transport._solve import solve, solve_points
+from equiport.transport._empirical import EmpiricalMap
+from equiport.transport._gaussian import Gaussian, GaussianMap, wasserstein_gaussian
+from equiport.transport._ranks import CenterOutwardRanks
+from equiport.transport._solve import sinkhorn_divergence, solve, solve_points
 from equiport.transport._univariate import QuantileMap, wasserstein_1d, weighted_quantile
 
 __all__ = [
     "Assignment",
     "Audit",
+    "Barycenter",
+    "CenterOutwardRanks",
     "Coupling",
+    "EmpiricalMap",
     "FairScore",
+    "Gaussian",
+    "GaussianMap",
     "QuantileMap",
     "__version__",
     "assignment",
     "audit",
+    "barycenter_1d",
+    "barycenter_gaussian",
+    "barycenter_points",
     "datasets",
     "errors",
     "get_num_threads",
@@ -28,9 +45,11 @@ __all__ = [
     "price_of_fairness",
     "report_progress",
     "set_num_threads",
+    "sinkhorn_divergence",
     "solve",
     "solve_points",
     "unfairness",
     "wasserstein_1d",
+    "wasserstein_gaussian",
     "weighted_quantile",
 ]

@@ -15,23 +15,25 @@ class Coupling:
     Attributes
     ----------
     cost
-        The sum of plan times cost.
+        The sum of plan times cost, without any entropy.
     potentials
-        `(f, g)`, one value for each row and each column, with `f[i] + g[j] <= cost[i, j]` for all
-        pairs up to rounding, and equality where mass moves.
+        `(f, g)`, one value for each row and each column. If exact, `f[i] + g[j] <= cost[i, j]` up to
+        rounding, with equality where mass moves. If entropic, the plan is
+        `a[i] * b[j] * exp((f[i] + g[j] - cost[i, j]) / reg)`.
     duality_gap
         The distance between `cost` and `a @ f + b @ g`, which no plan can cost less than.
+        None if entropic.
     marginal_error
         The L1 error of the plan's row and column sums together, over the total mass.
     """
 
     cost: float
     potentials: tuple[FloatArray, FloatArray] = field(repr=False)
-    duality_gap: float
+    duality_gap: float | None
     marginal_error: float
     _build_plan: Callable[[], Any] = field(repr=False)
 
     @cached_property
     def plan(self) -> Any:
-        """The mass moved from each row to each column, as a `scipy.sparse.csr_array`."""
+        """The mass moved from each row to each column, a `scipy.sparse.csr_array` if exact, else dense."""
         return self._build_plan()

@@ -6,9 +6,9 @@ import numpy as np
 
 from equiport import _core
 from equiport._inputs import FloatArray, as_numbers, as_real, as_sample
-from equiport._model import Model
 from equiport.errors import InputError
 from equiport.transport._knots import DEFAULT_MAX_KNOTS, KnotMaps, fit_knots
+from equiport.transport._map import PointMap
 
 
 def weighted_quantile(x: Any, levels: Any, sample_weight: Any = None) -> FloatArray:
@@ -32,7 +32,7 @@ def wasserstein_1d(x: Any, y: Any, a: Any = None, b: Any = None, *, p: float = 1
     return _core.wasserstein_1d(x_values, y_values, x_weights, y_weights, as_real(p, "p", 1))
 
 
-class QuantileMap(Model):
+class QuantileMap(PointMap):
     """The increasing map that carries one distribution on the line to another, Q_target(F_source(x)).
 
     A tied value goes to the mean of the target over its ranks, so the source's mean becomes the
@@ -71,10 +71,12 @@ class QuantileMap(Model):
         )
         return self._adopt({"knots": knots})
 
-    def transform(self, x: Any) -> FloatArray:
-        """Return the image of each value."""
+    def _apply(self, points: FloatArray) -> FloatArray:
+        return self._maps.apply(points.reshape(-1), "x").reshape(-1, 1)
+
+    def _as_rows(self, x: Any) -> tuple[FloatArray, tuple[int, ...]]:
         self._require_fitted()
-        return self._maps.apply(as_numbers(x, "x"), "x")
+        return as_numbers(x, "x").reshape(-1, 1), (-1,)
 
     def _restore(self, fitted: dict[str, Any]) -> None:
         self._maps = KnotMaps(fitted["knots"], 1)

@@ -1,7 +1,9 @@
 //! `equiport._core`: converts arguments and errors, and runs the core without the GIL.
 
+mod entropic;
 mod exact;
 mod labels;
+mod maps;
 mod runtime;
 mod univariate;
 
@@ -12,9 +14,13 @@ mod _core {
     use pyo3::prelude::*;
 
     #[pymodule_export]
+    use crate::entropic::{entropic_plan, entropic_plan_points, sinkhorn, sinkhorn_points};
+    #[pymodule_export]
     use crate::exact::{assign, costs_are_valid, solve_dense, solve_points, solve_sparse};
     #[pymodule_export]
     use crate::labels::{encode_arrow_text, encode_bytes, encode_objects, recode};
+    #[pymodule_export]
+    use crate::maps::{PowerDiagram, SoftProjection, affine_map};
     #[pymodule_export]
     use crate::runtime::{get_num_threads, set_num_threads};
     #[pymodule_export]

@@ -97,6 +97,10 @@ impl Distributions {
         self.0.iter().flat_map(|group| group.atoms).map(|atom| atom.value).collect()
     }
 
+    fn ranks<'py>(&self, py: Python<'py>) -> Floats<'py> {
+        PyArray1::from_iter(py, self.0.iter().flat_map(|group| group.atoms).map(|atom| atom.rank))
+    }
+
     fn means(&self, py: Python<'_>) -> PyResult<Vec<f64>> {
         self.each(py, |group| group.mean())
     }

@@ -1,8 +1,10 @@
 //! The hot loops of equiport. Callers validate their input; this crate knows nothing of Python.
 
 mod adjacency;
+pub mod affine;
 pub mod assignment;
 pub mod cost;
+pub mod entropic;
 pub mod error;
 pub mod exact;
 pub mod job;

@@ -12,10 +12,17 @@ static ARCH: LazyLock<Arch> = LazyLock::new(|| match std::env::var("EQUIPORT_SIM
     _ => Arch::new(),
 });
 
-/// Runs a kernel, or an `#[inline(always)]` closure for the compiler to vectorise.
+/// Runs a kernel that is written for any vector width.
 #[inline(always)]
-pub fn vectorized<Kernel: WithSimd>(kernel: Kernel) -> Kernel::Output {
+pub fn dispatch<Kernel: WithSimd>(kernel: Kernel) -> Kernel::Output {
     ARCH.dispatch(kernel)
+}
+
+/// Runs an `#[inline(always)]` closure for the compiler to vectorise. Without the `FnOnce` bound it
+/// would be called through a shim that is compiled for the oldest processors.
+#[inline(always)]
+pub fn vectorized<Output>(work: impl FnOnce() -> Output) -> Output {
+    ARCH.dispatch(work)
 }
 
 /// The positions of the set bits, lowest first.
@@ -53,6 +60,19 @@ pub fn mask_bits<Mask: bytemuck::NoUninit>(mask: Mask, lanes: usize) -> u32 {
                 bits |= u32::from(word < 0) << lane;
             }
             bits
+        }
+    }
+}
+
+/// Asks for the cache lines of `count` items from `items[start]` on, which need not exist.
+#[inline(always)]
+pub fn prefetch<T>(items: &[T], start: usize, count: usize) {
+    for offset in (0..count).step_by(64 / size_of::<T>()) {
+        let _address = items.as_ptr().wrapping_add(start + offset);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch never faults, and every x86-64 processor has the instruction.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch(_address.cast(), std::arch::x86_64::_MM_HINT_T0);
         }
     }
 }

@@ -6,10 +6,10 @@ use super::matching::{FREE, Matching};
 use super::{Problem, invalid_cost};
 use crate::Result;
 use crate::cost::LOWEST_COST;
-use crate::simd::{mask_bits, vectorized};
+use crate::simd::{dispatch, mask_bits};
 
 pub fn solve(problem: Problem) -> Result<Vec<usize>> {
-    vectorized(problem)
+    dispatch(problem)
 }
 
 impl WithSimd for Problem<'_> {

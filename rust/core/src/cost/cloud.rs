@@ -1,7 +1,9 @@
 //! Points in k-d tree order, with the single-precision copy that searches screen on.
 
-use super::Metric;
+use std::sync::OnceLock;
+
 use super::kdtree::{self, LEAF, Node};
+use super::{Axes, Metric};
 use crate::numeric::greater;
 use crate::{Job, Result};
 
@@ -38,6 +40,7 @@ pub struct Cloud {
     /// Where each point stood before ordering.
     pub origins: Vec<u32>,
     pub points: Vec<f64>,
+    by_axis: OnceLock<Axes>,
     pub(super) frame: Frame,
     /// Framed coordinates, all of one axis and then the next.
     pub(super) axes: Vec<f64>,
@@ -63,7 +66,7 @@ impl Cloud {
         Ok(clouds.try_into().unwrap_or_else(|_| unreachable!("two clouds go in")))
     }
 
-    fn new(
+    pub(super) fn new(
         mut points: Vec<f64>,
         dims: usize,
         frame: &Frame,
@@ -90,7 +93,18 @@ impl Cloud {
             axes.chunks_exact(len).map(|axis| kdtree::extent(&axis[node.start..node.end]))
         });
         let boxes = boxes.collect();
-        Ok(Self { dims, origins, points, frame: frame.clone(), axes, tiles, sizes, nodes, boxes })
+        Ok(Self {
+            dims,
+            origins,
+            points,
+            by_axis: OnceLock::new(),
+            frame: frame.clone(),
+            axes,
+            tiles,
+            sizes,
+            nodes,
+            boxes,
+        })
     }
 
     pub fn count(&self) -> usize {
@@ -100,6 +114,15 @@ impl Cloud {
     #[inline(always)]
     pub fn point(&self, index: usize) -> &[f64] {
         &self.points[index * self.dims..][..self.dims]
+    }
+
+    pub(super) fn by_axis(&self) -> &Axes {
+        self.by_axis.get_or_init(|| Axes::new(&self.points, self.dims))
+    }
+
+    /// Whether a point that had no say in the frame is near enough to be screened in it.
+    pub(super) fn fits_frame(&self, index: usize) -> bool {
+        self.sizes[index] < 1e28
     }
 
     /// The centres of mass of runs of `merged` points, and their masses.

@@ -2,7 +2,7 @@
 
 use super::{CoarseSolver, Cost, LOWEST_COST, Query, ROWS, Shortlist, Shortlists, Sides, Sketch};
 use crate::numeric::lesser;
-use crate::simd::{lanes_where, set_bits, vectorized};
+use crate::simd::{lanes_where, prefetch, set_bits, vectorized};
 use crate::{Job, Result};
 
 const LANES: usize = 32;
@@ -31,6 +31,7 @@ pub fn cheapest_in_row(
     let mut minima = [f64::INFINITY; LANES];
     let mut missing = false;
     for (costs, potentials) in chunks.iter().zip(potentials) {
+        prefetch(costs, 512, LANES);
         for lane in 0..LANES {
             let value = sign * costs[lane] - potentials[lane];
             minima[lane] = lesser(value, minima[lane]);
@@ -87,11 +88,6 @@ impl Dense<'_> {
         &self.costs[row * self.columns..][..self.columns]
     }
 
-    /// The cost between a member of `side` and one of the other side.
-    pub(super) fn between(&self, side: usize, member: usize, other: usize) -> f64 {
-        if side == ROWS { self.at(member, other) } else { self.at(other, member) }
-    }
-
     #[inline(always)]
     fn search_strip(&self, first: usize, against: &[f64], lists: &mut [Shortlist]) {
         let mut limits: Vec<f64> = lists.iter().map(|list| list.limit).collect();
@@ -108,8 +104,10 @@ impl Dense<'_> {
                 lists[column].offer(costs[column] - potential, row);
                 limits[column] = lists[column].limit;
             };
+            let upcoming = (row + step) % rows * self.columns + first;
             let (chunks, rest) = costs.as_chunks::<LANES>();
             for (index, chunk) in chunks.iter().enumerate() {
+                prefetch(self.costs, upcoming + index * LANES, LANES);
                 let bounds = &limits.as_chunks::<LANES>().0[index];
                 for lane in set_bits(lanes_where(|lane| chunk[lane] - potential < bounds[lane])) {
                     offer(&mut limits, index * LANES + lane);
@@ -156,6 +154,18 @@ impl Cost for Dense<'_> {
             })?;
         }
         Ok(found)
+    }
+
+    fn fill(&self, side: usize, member: usize, first: usize, costs: &mut [f64]) {
+        if side == ROWS {
+            costs.copy_from_slice(&self.row(member)[first..][..costs.len()]);
+        } else {
+            (first..).zip(costs).for_each(|(row, cost)| *cost = self.at(row, member));
+        }
+    }
+
+    fn is_stored(&self) -> bool {
+        true
     }
 
     fn guess(

@@ -1,7 +1,9 @@
 //! Costs between rows and columns, and the search for the cheapest pairs under given potentials.
 
+mod axes;
 mod cloud;
 mod dense;
+mod diagram;
 mod duplicates;
 mod envelope;
 mod kdtree;
@@ -12,10 +14,12 @@ mod screen;
 mod shortlist;
 mod sparse;
 
+pub use axes::Axes;
 pub use cloud::Cloud;
 pub use dense::{Dense, cheapest_in_row};
+pub use diagram::PowerDiagram;
 pub use metric::Metric;
-pub use points::Points;
+pub use points::{DistinctPoints, Points};
 pub use shortlist::{Entry, Shortlist, Shortlists};
 pub use sparse::Sparse;
 
@@ -74,6 +78,23 @@ pub trait Cost: Sync {
     fn at(&self, row: usize, column: usize) -> f64;
 
     fn search(&self, query: Query, job: &Job) -> Result<Shortlists>;
+
+    /// Writes the costs between a member of `side` and the other side's members from `first` on.
+    fn fill(&self, side: usize, member: usize, first: usize, costs: &mut [f64]) {
+        for (other, cost) in (first..).zip(costs) {
+            *cost = self.between(side, member, other);
+        }
+    }
+
+    /// The cost between a member of `side` and one of the other side.
+    fn between(&self, side: usize, member: usize, other: usize) -> f64 {
+        if side == ROWS { self.at(member, other) } else { self.at(other, member) }
+    }
+
+    /// Whether every pair's cost is in memory, so that as much again may be used.
+    fn is_stored(&self) -> bool {
+        false
+    }
 
     /// Visits the columns that `row` may be paired with.
     fn for_each_allowed(&self, row: usize, visit: &mut dyn FnMut(usize)) {

@@ -7,7 +7,8 @@ use super::{
     COLUMNS, Cloud, CoarseSolver, Cost, Metric, Query, ROWS, Shortlists, Sides, Sketch, coarsening,
     refined,
 };
-use crate::simd::vectorized;
+use crate::labels::encode_fixed;
+use crate::simd::dispatch;
 use crate::{Job, Result};
 
 /// Rows and columns are numbered in their clouds' order.
@@ -15,6 +16,45 @@ use crate::{Job, Result};
 pub struct Points<'a> {
     pub clouds: Sides<&'a Cloud>,
     pub metric: Metric,
+}
+
+/// The distinct ones of two sets of points, and the place of each original among them.
+pub struct DistinctPoints {
+    pub clouds: Sides<Cloud>,
+    pub groups: Sides<Vec<u32>>,
+    metric: Metric,
+}
+
+impl DistinctPoints {
+    /// `adjust` may move the distinct points before they are indexed.
+    pub fn new(
+        points: Sides<&[f64]>,
+        dims: usize,
+        metric: Metric,
+        adjust: impl FnOnce(&mut Sides<Vec<f64>>),
+        job: &Job,
+    ) -> Result<Self> {
+        let encodings = job
+            .try_map(points, |points| encode_fixed(bytemuck::cast_slice(points), 8 * dims, job))?;
+        let mut distinct = [ROWS, COLUMNS].map(|side| {
+            let firsts = encodings[side].first_rows.iter();
+            firsts.flat_map(|&row| &points[side][row * dims..][..dims]).copied().collect()
+        });
+        adjust(&mut distinct);
+        let clouds = Cloud::pair(distinct, dims, metric, job)?;
+        let groups = [ROWS, COLUMNS].map(|side| {
+            let mut places = vec![0; clouds[side].count()];
+            (0..)
+                .zip(&clouds[side].origins)
+                .for_each(|(place, &origin)| places[origin as usize] = place);
+            encodings[side].codes.iter().map(|&code| places[code as usize]).collect()
+        });
+        Ok(Self { clouds, groups, metric })
+    }
+
+    pub fn cost(&self) -> Points<'_> {
+        Points { clouds: self.clouds.each_ref(), metric: self.metric }
+    }
 }
 
 impl Cost for Points<'_> {
@@ -33,9 +73,14 @@ impl Cost for Points<'_> {
         let mut found = Shortlists::new(members.count(), query.keep)?;
         job.map(found.batches(4 * LEAF, query), |batch| {
             let (first, lists) = (batch.first, &mut batch.lists().collect::<Vec<_>>());
-            vectorized(Screen { metric, members, partners, against, envelope, first, lists });
+            dispatch(Screen { metric, members, partners, against, envelope, first, lists });
         })?;
         Ok(found)
+    }
+
+    fn fill(&self, side: usize, member: usize, first: usize, costs: &mut [f64]) {
+        let point = self.clouds[side].point(member);
+        self.clouds[1 - side].by_axis().costs_from(point, self.metric, first, costs);
     }
 
     fn may_forbid(&self) -> bool {

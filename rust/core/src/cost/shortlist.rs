@@ -19,16 +19,22 @@ pub struct Shortlist<'a> {
     len: &'a mut u32,
     /// What an offer must be below.
     pub limit: f64,
+    by_partner: bool,
 }
 
 impl<'a> Shortlist<'a> {
     pub fn new(entries: &'a mut [Entry], len: &'a mut u32, limit: f64) -> Self {
         *len = 0;
-        Self { entries, len, limit }
+        Self { entries, len, limit, by_partner: false }
     }
 
     pub fn capacity(&self) -> usize {
         self.entries.len()
+    }
+
+    /// Has a list of one keep the lowest partner among equals, in whatever order they are offered.
+    pub fn break_ties_by_partner(&mut self) {
+        self.by_partner = true;
     }
 
     #[inline(always)]
@@ -45,6 +51,8 @@ impl<'a> Shortlist<'a> {
             if *self.len as usize > last {
                 self.limit = self.entries[last].value;
             }
+        } else if self.by_partner && *self.len == 1 && value == self.limit {
+            self.entries[0].partner = self.entries[0].partner.min(partner as u32);
         }
     }
 }

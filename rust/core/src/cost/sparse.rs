@@ -54,6 +54,17 @@ impl Cost for Sparse {
         Ok(found)
     }
 
+    fn fill(&self, side: usize, member: usize, first: usize, costs: &mut [f64]) {
+        costs.fill(f64::INFINITY);
+        let entries = self.sides[side].get(member);
+        for &(partner, cost) in
+            &entries[entries.partition_point(|entry| (entry.0 as usize) < first)..]
+        {
+            let Some(place) = costs.get_mut(partner as usize - first) else { break };
+            *place = cost;
+        }
+    }
+
     fn for_each_allowed(&self, row: usize, visit: &mut dyn FnMut(usize)) {
         let entries = self.sides[ROWS].get(row).iter();
         entries.filter(|entry| entry.1.is_finite()).for_each(|entry| visit(entry.0 as usize));

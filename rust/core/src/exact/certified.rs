@@ -42,17 +42,19 @@ impl Proof {
     }
 }
 
+pub fn coarse_sketch(cost: &dyn Cost, masses: Sides<&[f64]>, job: &Job) -> Result<Sketch> {
+    let masses = Masses::new(masses);
+    let mut rounds = warm_rounds(cost, &masses, job)?;
+    rounds.finish(2)?;
+    let pairs = rounds.flows().iter().map(|flow| [flow.row, flow.column]).collect();
+    let [potentials, _] = rounds.potentials;
+    Ok(Sketch { potentials, pairs })
+}
+
 fn warm_rounds<'a>(cost: &'a dyn Cost, masses: &'a Masses, job: &'a Job) -> Result<Rounds<'a>> {
-    let sketch = |cost: &dyn Cost, masses: Sides<&[f64]>| {
-        let masses = Masses::new(masses);
-        let mut rounds = warm_rounds(cost, &masses, job)?;
-        rounds.finish(2)?;
-        let pairs = rounds.flows().iter().map(|flow| [flow.row, flow.column]).collect();
-        let [potentials, _] = rounds.potentials;
-        Ok(Sketch { potentials, pairs })
-    };
     job.report("estimating potentials", 0.0);
-    Ok(Rounds::new(cost, masses, Start::warm(cost, masses, &sketch, job)?, job))
+    let start = Start::warm(cost, masses, &|cost, masses| coarse_sketch(cost, masses, job), job)?;
+    Ok(Rounds::new(cost, masses, start, job))
 }
 
 pub fn optimum(cost: &dyn Cost, masses: &Masses, job: &Job) -> Result<Optimum> {

@@ -60,6 +60,11 @@ impl Masses {
         Self { units, sliver: self.sliver }
     }
 
+    /// The units as positive numbers, for estimates.
+    pub fn amounts(&self) -> Sides<Vec<f64>> {
+        self.units.each_ref().map(|units| units.iter().map(|&units| units.max(1) as f64).collect())
+    }
+
     pub fn members(&self) -> usize {
         self.units[ROWS].len() + self.units[COLUMNS].len()
     }

@@ -8,6 +8,7 @@ mod masses;
 mod merged;
 mod occupied;
 mod points;
+mod potentials;
 mod rounds;
 mod simplex;
 mod smoothing;
@@ -20,6 +21,7 @@ use crate::numeric::{Sum, sum};
 use crate::{Job, Result};
 use certified::{Optimum, optimum};
 use masses::Masses;
+pub use potentials::{rough_potentials, tight_potentials};
 
 pub struct Solution {
     /// The plan in compressed rows, each with increasing columns.

@@ -3,8 +3,7 @@
 use super::certified::Optimum;
 use super::masses::{Flow, Masses};
 use super::merged::optimum_of_groups;
-use crate::cost::{COLUMNS, Cloud, Metric, Points, ROWS, Sides};
-use crate::labels::encode_fixed;
+use crate::cost::{COLUMNS, DistinctPoints, Metric, ROWS, Sides};
 use crate::numeric::Sum;
 use crate::{Job, Result};
 
@@ -18,25 +17,15 @@ pub fn optimum_of_points(
     if dims == 1 {
         return on_the_line(points, metric, masses, job);
     }
-    let encodings =
-        job.try_map(points, |points| encode_fixed(bytemuck::cast_slice(points), 8 * dims, job))?;
-    let mut distinct = [ROWS, COLUMNS].map(|side| {
-        let firsts = encodings[side].first_rows.iter();
-        firsts.flat_map(|&row| &points[side][row * dims..][..dims]).copied().collect::<Vec<f64>>()
-    });
-    let shift =
-        if metric == Metric::SquaredEuclidean { bring_together(&mut distinct, dims) } else { None };
-    let clouds = Cloud::pair(distinct, dims, metric, job)?;
-    let groups = [ROWS, COLUMNS].map(|side| {
-        let mut places = vec![0; clouds[side].count()];
-        (0..)
-            .zip(&clouds[side].origins)
-            .for_each(|(place, &origin)| places[origin as usize] = place);
-        encodings[side].codes.iter().map(|&code| places[code as usize]).collect::<Vec<u32>>()
-    });
-    let groups = [&groups[ROWS][..], &groups[COLUMNS]];
-    let mut optimum =
-        optimum_of_groups(&Points { clouds: clouds.each_ref(), metric }, groups, masses, job)?;
+    let mut shift = None;
+    let adjust = |points: &mut _| {
+        if metric == Metric::SquaredEuclidean {
+            shift = bring_together(points, dims);
+        }
+    };
+    let distinct = DistinctPoints::new(points, dims, metric, adjust, job)?;
+    let (clouds, groups) = (&distinct.clouds, distinct.groups.each_ref().map(Vec::as_slice));
+    let mut optimum = optimum_of_groups(&distinct.cost(), groups, masses, job)?;
     for (side, shift) in shift.iter().flat_map(|shift| [(ROWS, shift), (COLUMNS, shift)]) {
         for (potential, &group) in optimum.potentials[side].iter_mut().zip(groups[side]) {
             *potential += shift.potential(side, clouds[side].point(group as usize));

@@ -75,11 +75,8 @@ impl Start {
 
     /// Carries potentials up from coarser copies of the problem, and smooths them.
     pub fn warm(cost: &dyn Cost, masses: &Masses, solve: CoarseSolver, job: &Job) -> Result<Self> {
-        let amounts = masses
-            .units
-            .each_ref()
-            .map(|units| units.iter().map(|&u| u.max(1) as f64).collect::<Vec<_>>());
-        let amounts = [&amounts[ROWS][..], &amounts[COLUMNS]];
+        let amounts = masses.amounts();
+        let amounts = amounts.each_ref().map(Vec::as_slice);
         let mut start = match cost.guess(amounts, solve, job) {
             Ok(Some(sketch)) => {
                 let planned = candidates::of_pairs(&sketch.pairs, cost);

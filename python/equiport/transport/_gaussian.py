@@ -1,0 +1,194 @@
+"""Transport between Gaussian distributions, in closed form."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from equiport import _core
+from equiport._inputs import FloatArray, as_count, as_numbers
+from equiport._inputs.numbers import as_floats, checked_bounds
+from equiport.errors import ConvergenceError, InputError
+from equiport.transport._map import PointMap
+from equiport.transport._samples import as_source_and_target, stored_array
+
+# Eigenvalues of a correlation matrix, over the largest: below the first, a source cannot be
+# inverted accurately; below the second, an eigenvalue is rounding error.
+_INVERTIBLE = 1e-12
+_ROUNDING = 4e-15
+_INPUT_TOLERANCE = 1e-8
+
+
+class Gaussian(NamedTuple):
+    """A mean and a covariance matrix."""
+
+    mean: FloatArray
+    cov: FloatArray
+
+
+def _standardised(cov: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return the standard deviations and correlations, where units no longer matter."""
+    scales = np.sqrt(np.abs(np.diag(cov)))
+    divisors = np.where(scales > 0, scales, 1)
+    return scales, cov / divisors / divisors[:, None]
+
+
+def as_gaussian(mean: Any, cov: Any, name: str, width: int | None = None) -> Gaussian:
+    centre, spread = (
+        as_numbers(mean, f"{name} mean"),
+        np.atleast_2d(as_floats(cov, f"{name} covariance")),
+    )
+    size = len(centre) if width is None else width
+    if size == 0 or len(centre) != size or spread.shape != (size, size):
+        raise InputError(
+            f"{name} mean has {len(centre)} values and {name} covariance has shape {spread.shape}; "
+            f"they must be {size or 'd'} and ({size or 'd'}, {size or 'd'})"
+        )
+    checked_bounds(spread, f"{name} covariance", None)
+    _, correlations = _standardised(spread)
+    if (skewed := np.abs(correlations - correlations.T) > _INPUT_TOLERANCE).any():
+        row, column = np.argwhere(skewed)[0]
+        raise InputError(f"{name} covariance is not symmetric: see row {row}, column {column}")
+    if np.linalg.eigvalsh(correlations)[0] < -_INPUT_TOLERANCE:
+        raise InputError(f"{name} covariance is not positive semidefinite; check its entries")
+    return Gaussian(centre.copy(), (spread + spread.T) / 2)
+
+
+def _factor(cov: FloatArray) -> FloatArray:
+    """Return a lower trapezoidal F with F F' = cov, and as many columns as cov has rank."""
+    scales, correlations = _standardised(cov)
+    values, vectors = np.linalg.eigh(correlations)
+    kept = values > _ROUNDING * values[-1]
+    if not kept.any():
+        return np.zeros((len(cov), 0))
+    triangle = np.linalg.qr((vectors[:, kept] * np.sqrt(values[kept])).T, mode="r")
+    return np.asarray(scales[:, None] * triangle.T)
+
+
+def require_invertible(cov: FloatArray, name: str, columns: Sequence[str] | None = None) -> None:
+    values, vectors = np.linalg.eigh(_standardised(cov)[1])
+    if (null := values <= _INVERTIBLE * values[-1]).any():
+        involved = np.flatnonzero(np.abs(vectors[:, null]).max(axis=1) > 1e-5)
+        listed = ", ".join(repr(columns[k]) if columns else str(k) for k in involved)
+        cause = (
+            f"columns {listed} are collinear or constant"
+            if len(involved) > 1
+            else f"column {listed} is constant"
+        )
+        raise InputError(
+            f"{name} covariance is singular (rank {len(cov) - null.sum()} of {len(cov)}): {cause}; "
+            f"drop {null.sum()} column(s)"
+        )
+
+
+def transport_matrix(source: FloatArray, target: FloatArray) -> FloatArray:
+    """Return the symmetric positive semidefinite M with M source M = target.
+
+    With source = L L' and target = R R', it is R Q inv(L), where Q is the polar factor of R' L.
+    Columns sorted by size and a Jacobi SVD keep every entry accurate, whatever the units.
+    """
+    from scipy.linalg import lapack, solve_triangular
+
+    sizes = np.sqrt(np.diag(source)) * np.sqrt(np.diag(target))
+    order = np.argsort(-sizes, kind="stable")
+    left, right = (_factor(cov[np.ix_(order, order)]) for cov in (source, target))
+    if right.shape[1] == 0:
+        return np.zeros_like(source)
+    # joba=2 asks for full pivoting, which suits a matrix scaled on both sides.
+    _, u, v, _, _, failed = lapack.dgejsv(left.T @ right, joba=2, jobr=0, jobp=0)
+    if failed:
+        raise ConvergenceError("the covariances could not be decomposed; rescale the columns")
+    matrix = solve_triangular(left, u @ v.T @ right.T, lower=True, trans="T")
+    # Of each mirrored pair, this is the entry that was computed without cancellation.
+    matrix = np.triu(matrix) + np.triu(matrix, 1).T
+    back = np.argsort(order)
+    return np.asarray(matrix[np.ix_(back, back)])
+
+
+def _distance(first: Gaussian, second: Gaussian) -> float:
+    left, right = (
+        np.pad(f, [(0, 0), (0, len(f) - f.shape[1])]) for f in map(_factor, (first.cov, second.cov))
+    )
+    u, _, vt = np.linalg.svd(right.T @ left)
+    # As a norm of differences, a small distance is not lost in subtracting traces.
+    return float(
+        np.hypot(np.linalg.norm(first.mean - second.mean), np.linalg.norm(left - right @ u @ vt))
+    )
+
+
+def wasserstein_gaussian(mean0: Any, cov0: Any, mean1: Any, cov1: Any) -> float:
+    """Return the distance W_2 between two Gaussians, either of which may be singular."""
+    first = as_gaussian(mean0, cov0, "source")
+    return _distance(first, as_gaussian(mean1, cov1, "target", len(first.mean)))
+
+
+class GaussianMap(PointMap):
+    """The optimal map between two Gaussians, `x @ matrix_ + offset_`.
+
+    Fitted to samples, it gives the source exactly the target's mean and covariance. The target may
+    be singular; the source may not.
+
+    Parameters
+    ----------
+    ddof
+        Covariances are divided by the total weight less this. With 1, weights must be counts of
+        rows; with the default their unit is immaterial.
+
+    Attributes
+    ----------
+    matrix_, offset_
+        The symmetric matrix and the offset.
+    distance_
+        The distance W_2 between the two Gaussians.
+    """
+
+    def __init__(self, *, ddof: int = 0) -> None:
+        self.ddof = ddof
+
+    @classmethod
+    def from_moments(cls, mean0: Any, cov0: Any, mean1: Any, cov1: Any) -> Self:
+        """Return the map from N(mean0, cov0) to N(mean1, cov1)."""
+        source = as_gaussian(mean0, cov0, "source")
+        return cls()._fit_moments(
+            source, as_gaussian(mean1, cov1, "target", len(source.mean)), None
+        )
+
+    def fit(
+        self, source: Any, target: Any, source_weight: Any = None, target_weight: Any = None
+    ) -> Self:
+        """Learn the map from the weighted means and covariances of `source` and `target`."""
+        ddof = as_count(self.ddof, "ddof", 0, 1)
+        first, second, names = as_source_and_target(source, target, source_weight, target_weight)
+        if min(first.weights.sum(), second.weights.sum()) <= ddof:
+            raise InputError("with ddof=1, source and target each need a total weight above 1")
+        start, end = (
+            Gaussian(sample.mean(), sample.covariance(ddof)) for sample in (first, second)
+        )
+        return self._fit_moments(start, end, names)
+
+    def _fit_moments(self, source: Gaussian, target: Gaussian, names: list[str] | None) -> Self:
+        require_invertible(source.cov, "source", names)
+        return self._adopt(
+            {
+                "matrix": transport_matrix(source.cov, target.cov),
+                "source_mean": source.mean,
+                "target_mean": target.mean,
+                "distance": _distance(source, target),
+                "feature_names": names,
+            }
+        )
+
+    def _apply(self, points: FloatArray) -> FloatArray:
+        # A matrix product may round a row differently in batches of different sizes.
+        return _core.affine_map(points, self._source_mean, self.matrix_, self._target_mean).reshape(
+            points.shape
+        )
+
+    def _restore(self, fitted: dict[str, Any]) -> None:
+        self._source_mean = stored_array(fitted["source_mean"], -1)
+        width = len(self._source_mean)
+        self._target_mean = stored_array(fitted["target_mean"], width)
+        self.matrix_ = stored_array(fitted["matrix"], width, width)
+        self.offset_ = self._target_mean - self.matrix_ @ self._source_mean
+        self.distance_ = float(fitted["distance"])
+        self._restore_names(fitted["feature_names"], width)

@@ -1,0 +1,342 @@
+//! The plan at fixed potentials, as an operator: computed afresh, or stored dense or truncated.
+
+use std::ops::Range;
+
+use super::Potentials;
+use super::compact::Compact;
+use super::exponential::{add_multiple, dot, dot_while_adding};
+use super::preconditioner::Edge;
+use crate::adjacency::Adjacency;
+use crate::cost::{Cost, ROWS};
+use crate::job::{blocks, split_lengths};
+use crate::memory::zeroed;
+use crate::simd::{lanes_where, set_bits, vectorized};
+use crate::{Job, Result};
+
+/// Rows computed together, tile by tile, so that a tile of the columns' data is loaded once for all.
+const BAND: usize = 4;
+const TILE: usize = 1024;
+/// A truncated entry takes about as long as this many dense ones.
+const SPARSE_PENALTY: usize = 8;
+const SPARSE_ENTRIES_PER_MEMBER: usize = 250;
+/// A dense kernel of up to this many entries is stored even where the cost is not.
+const ALWAYS_STORED: usize = 1 << 25;
+/// How far apart the logarithms of column scalings may drift before a truncated kernel is stale.
+const SPARSE_REACH: f64 = 16.0;
+
+/// An entry is heavy from this share of its row.
+const HEAVY_SHARE: f64 = 0.02;
+const SHORT_ROW: usize = 48;
+
+/// `exp((f + g - cost) / reg)`, with potentials that make each row add up to about 1.
+#[derive(Clone, Copy)]
+pub struct Gibbs<'a> {
+    pub cost: &'a dyn Cost,
+    pub potentials: &'a Potentials,
+}
+
+pub enum Storage {
+    Afresh,
+    Dense(Vec<Compact>),
+    Sparse(Adjacency<(u32, f32)>),
+}
+
+/// The result of applying a kernel `K`: `dots = K x`, and `sums = K' coefficient(dots)`.
+pub struct Sweep {
+    pub dots: Vec<f64>,
+    pub sums: Vec<f64>,
+    /// The sum of coefficient times entry times cost, from a kernel computed afresh.
+    pub cost: f64,
+}
+
+type Coefficient<'a> = &'a (dyn Fn(usize, f64) -> f64 + Sync);
+
+/// Ranges of rows for threads to share, which do not depend on how many threads there are.
+fn parts(rows: usize, columns: usize, entries: usize) -> impl Iterator<Item = Range<usize>> {
+    blocks(rows, rows.div_ceil((entries / (16 * columns).max(1 << 16)).clamp(1, 32)))
+}
+
+fn gather(parts: Vec<Sweep>) -> Sweep {
+    let combined = parts.into_iter().reduce(|mut whole, part| {
+        whole.dots.extend(part.dots);
+        add_multiple(&mut whole.sums, 1.0, &part.sums);
+        whole.cost += part.cost;
+        whole
+    });
+    combined.expect("there is at least one row")
+}
+
+impl Gibbs<'_> {
+    fn write_row(&self, row: usize, entries: &mut [f64]) {
+        self.cost.fill(ROWS, row, 0, entries);
+        self.potentials.exponent(ROWS, row, 0).apply(entries);
+    }
+
+    /// Applies the kernel to some rows, and shows each row's entries and their dot to `keep`.
+    fn sweep_rows(
+        &self,
+        rows: Range<usize>,
+        x: &[f64],
+        coefficient: Coefficient,
+        mut keep: impl FnMut(usize, &[f64], f64),
+        job: &Job,
+    ) -> Result<Sweep> {
+        let columns = x.len();
+        let mut sweep = Sweep { dots: vec![], sums: vec![0.0; columns], cost: 0.0 };
+        let mut entries = vec![0.0; BAND * columns];
+        for first in rows.clone().step_by(BAND) {
+            job.check()?;
+            let band = first..rows.end.min(first + BAND);
+            let (mut dots, mut costs) = ([0.0; BAND], [0.0; BAND]);
+            for tile in blocks(columns, TILE) {
+                for (at, row) in band.clone().enumerate() {
+                    let entries = &mut entries[at * columns..][tile.clone()];
+                    self.cost.fill(ROWS, row, tile.start, entries);
+                    costs[at] += self.potentials.exponent(ROWS, row, tile.start).apply(entries);
+                    dots[at] += dot(entries, &x[tile.start..]);
+                }
+            }
+            let mut factors = [0.0; BAND];
+            for (at, row) in band.clone().enumerate() {
+                factors[at] = coefficient(row, dots[at]);
+                sweep.dots.push(dots[at]);
+                sweep.cost += factors[at] * costs[at];
+                keep(row, &entries[at * columns..][..columns], dots[at]);
+            }
+            for tile in blocks(columns, TILE) {
+                for (entries, &factor) in
+                    entries.chunks_exact(columns).zip(&factors).take(band.len())
+                {
+                    add_multiple(&mut sweep.sums[tile.clone()], factor, &entries[tile.clone()]);
+                }
+            }
+        }
+        Ok(sweep)
+    }
+
+    /// Applies the kernel to ones in full precision, and keeps it in the quickest form that fits.
+    /// Truncation loses at most `loss` of any row's or column's mass.
+    pub fn sweep_and_store(
+        &self,
+        column_masses: &[f64],
+        loss: f64,
+        coefficient: Coefficient,
+        job: &Job,
+    ) -> Result<(Sweep, Storage)> {
+        let [rows, columns] = self.cost.shape();
+        let ones = vec![1.0; columns];
+        let ranges: Vec<_> = parts(rows, columns, rows * columns).collect();
+        let floor = loss * (-SPARSE_REACH).exp();
+        let per_mass: Vec<f64> =
+            column_masses.iter().map(|&mass| if mass > 0.0 { mass.recip() } else { 0.0 }).collect();
+        let may_store_all = rows * columns <= ALWAYS_STORED || self.cost.is_stored();
+        let allowed =
+            if may_store_all { usize::MAX } else { SPARSE_ENTRIES_PER_MEMBER * (rows + columns) };
+        let room = allowed.min(rows * columns / SPARSE_PENALTY);
+        if self.estimate_entries(&per_mass, floor) <= room {
+            let parts = job.try_map(ranges, |range| {
+                let (mut items, mut lens) = (vec![], vec![]);
+                let share = 2 * room / rows * range.len() + 4 * columns;
+                let keep = |_, entries: &[f64], total: f64| {
+                    if items.len() <= share {
+                        let before = items.len();
+                        visit_above(entries, &per_mass, floor * total, |j, _| {
+                            items.push((j as u32, entries[j] as f32))
+                        });
+                        lens.push(items.len() - before);
+                    }
+                };
+                Ok((self.sweep_rows(range, &ones, coefficient, keep, job)?, items, lens))
+            })?;
+            let mut kept = Adjacency { starts: vec![0], items: vec![] };
+            let sweeps = parts.into_iter().map(|(sweep, items, lens)| {
+                lens.into_iter().for_each(|len| kept.starts.push(kept.starts[kept.len()] + len));
+                kept.items.extend(items);
+                sweep
+            });
+            let sweep = gather(sweeps.collect());
+            return Ok((
+                sweep,
+                if kept.len() == rows { Storage::Sparse(kept) } else { Storage::Afresh },
+            ));
+        }
+        if !may_store_all {
+            return Ok((self.sweep(&Storage::Afresh, &ones, coefficient, job)?, Storage::Afresh));
+        }
+        let mut kept = zeroed::<Compact>(rows * columns)?;
+        let places = split_lengths(&mut kept, ranges.iter().map(|range| range.len() * columns));
+        let sweeps = job.try_map(ranges.iter().cloned().zip(places), |(range, places)| {
+            let first = range.start;
+            let keep = |row: usize, entries: &[f64], _| {
+                narrow(entries, &mut places[(row - first) * columns..])
+            };
+            self.sweep_rows(range, &ones, coefficient, keep, job)
+        })?;
+        Ok((gather(sweeps), Storage::Dense(kept)))
+    }
+
+    fn estimate_entries(&self, scalings: &[f64], floor: f64) -> usize {
+        let rows = self.cost.shape()[ROWS];
+        let (stride, mut count) = (rows.div_ceil(32), 0);
+        let mut entries = vec![0.0; scalings.len()];
+        for row in (0..rows).step_by(stride) {
+            self.write_row(row, &mut entries);
+            let total: f64 = entries.iter().sum();
+            visit_above(&entries, scalings, floor * total, |_, _| count += stride);
+        }
+        count
+    }
+
+    /// Each row's few largest entries of `row_factors[i] * K[i][j] * scalings[j]`.
+    pub fn heaviest(
+        &self,
+        storage: &Storage,
+        row_factors: &[f64],
+        scalings: &[f64],
+        row_masses: &[f64],
+        job: &Job,
+    ) -> Result<Vec<Edge>> {
+        let [rows, columns] = self.cost.shape();
+        let parts = job.map_with(
+            blocks(rows, 64),
+            || vec![0.0; columns],
+            |entries, block| {
+                let mut edges = vec![];
+                for row in block {
+                    let (factor, mass) = (row_factors[row], row_masses[row]);
+                    let floor =
+                        if columns <= SHORT_ROW { 0.0 } else { HEAVY_SHARE * mass / factor };
+                    let mut keep =
+                        |column: usize, entry: f64| edges.push((factor * entry, row, column));
+                    match storage {
+                        Storage::Afresh => {
+                            self.write_row(row, entries);
+                            visit_above(entries, scalings, floor, keep);
+                        }
+                        Storage::Dense(kept) => {
+                            visit_above(&kept[row * columns..][..columns], scalings, floor, keep)
+                        }
+                        Storage::Sparse(kept) => {
+                            // A short row is nearly all of a tree, where the weakest links matter most.
+                            let floor = if kept.get(row).len() <= SHORT_ROW { 0.0 } else { floor };
+                            let scaled = kept
+                                .get(row)
+                                .iter()
+                                .map(|&(j, k)| (j as usize, f64::from(k) * scalings[j as usize]));
+                            scaled
+                                .filter(|entry| entry.1 > floor)
+                                .for_each(|(column, entry)| keep(column, entry));
+                        }
+                    }
+                }
+                edges
+            },
+        )?;
+        Ok(parts.concat())
+    }
+
+    pub fn sweep(
+        &self,
+        storage: &Storage,
+        x: &[f64],
+        coefficient: Coefficient,
+        job: &Job,
+    ) -> Result<Sweep> {
+        let [rows, columns] = self.cost.shape();
+        let entries =
+            if let Storage::Sparse(kept) = storage { kept.items.len() } else { rows * columns };
+        let sweeps = job.try_map(parts(rows, columns, entries), |range| {
+            let mut sums = vec![0.0; columns];
+            let dots = match storage {
+                Storage::Afresh => {
+                    return self.sweep_rows(range, x, coefficient, |_, _, _| (), job);
+                }
+                Storage::Dense(kept) => {
+                    let mut dots = Vec::with_capacity(range.len());
+                    let row_of = |row: usize| &kept[row * columns..][..columns];
+                    let (mut last, mut factor) = (row_of(range.start), 0.0);
+                    for row in range {
+                        dots.push(dot_while_adding(row_of(row), x, &mut sums, factor, last));
+                        (last, factor) = (row_of(row), coefficient(row, dots[dots.len() - 1]));
+                    }
+                    add_multiple(&mut sums, factor, last);
+                    dots
+                }
+                Storage::Sparse(kept) => {
+                    let dots = range.map(|row| {
+                        let dot = kept
+                            .get(row)
+                            .iter()
+                            .map(|&(j, entry)| f64::from(entry) * x[j as usize])
+                            .sum();
+                        let factor = coefficient(row, dot);
+                        kept.get(row)
+                            .iter()
+                            .for_each(|&(j, entry)| sums[j as usize] += factor * f64::from(entry));
+                        dot
+                    });
+                    dots.collect()
+                }
+            };
+            Ok(Sweep { dots, sums, cost: 0.0 })
+        })?;
+        Ok(gather(sweeps))
+    }
+}
+
+impl Storage {
+    /// About the least share of an error that scaling this kernel can be trusted to leave.
+    pub fn precision(&self) -> f64 {
+        match self {
+            Self::Afresh => 0.0,
+            Self::Dense(_) => 1e-4,
+            Self::Sparse(_) => 1e-7,
+        }
+    }
+
+    /// How far apart the logarithms of column scalings may drift while this kernel stays accurate.
+    pub fn reach(&self) -> f64 {
+        match self {
+            Self::Afresh => 200.0,
+            Self::Dense(_) => 45.0,
+            Self::Sparse(_) => SPARSE_REACH,
+        }
+    }
+}
+
+fn narrow(entries: &[f64], kept: &mut [Compact]) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for (kept, &entry) in kept.iter_mut().zip(entries) {
+                *kept = entry.into();
+            }
+        },
+    );
+}
+
+/// Visits each column whose entry times its scaling is above `floor`, with that product.
+fn visit_above<T: Copy + Into<f64>>(
+    entries: &[T],
+    scalings: &[f64],
+    floor: f64,
+    mut visit: impl FnMut(usize, f64),
+) {
+    vectorized(
+        #[inline(always)]
+        || {
+            let (chunks, rest) = entries.as_chunks::<32>();
+            for (index, (chunk, scalings)) in
+                chunks.iter().zip(scalings.as_chunks::<32>().0).enumerate()
+            {
+                let scaled = |lane: usize| chunk[lane].into() * scalings[lane];
+                for lane in set_bits(lanes_where(|lane| scaled(lane) > floor)) {
+                    visit(32 * index + lane, scaled(lane));
+                }
+            }
+            let rest = (entries.len() - rest.len()..entries.len())
+                .map(|j| (j, entries[j].into() * scalings[j]));
+            rest.filter(|entry| entry.1 > floor).for_each(|(column, entry)| visit(column, entry));
+        },
+    );
+}

@@ -141,7 +141,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     names = ["dense", "points", "large", "new_rows"]
     parser.add_argument("--only", nargs="+", choices=names, default=names)
-    parser.add_argument("--points", type=int, default=20_000, help="rows in the race on points")
+    parser.add_argument("--points", type=int, default=16_000, help="rows in the race on points")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")  # the peers warn where they fail, which is checked instead
     parts = dict(

@@ -161,3 +161,27 @@ def test_be_motor(run, shared):
     )
     for figure in ("9.222", "Price of fairness: 36.2060", "Change in total premium: 0.000"):
         assert figure in printed
+
+
+@pytest.mark.parametrize("style", [{}, {"sep": ";", "decimal": ","}])
+def test_counterfactual(run, style):
+    data = eq.datasets.motor_portfolio(1500)[["policy_id", "sex", "power", "deductible", "region"]]
+    data = data.assign(policy_id=data.policy_id.map("{:05}".format))
+    data.rename(columns=str.title).to_csv("in.csv", index=False, **style)
+    Path("graph.txt").write_text("# cars\nsex -> power -> deductible\n\nSEX, power -> region\n")
+    options = "--graph graph.txt --sensitive sex --baseline FEMALE --id-column policy_id"
+    assert "deductible" in run(f"counterfactual in.csv {options} --output out.csv")
+    written = pd.read_csv("out.csv", dtype={"Policy_Id": str}, **style).rename(columns=str.lower)
+    graph = {"power": ["sex"], "deductible": ["power"], "region": ["sex", "power"]}
+    expected = eq.SequentialTransport(graph, "sex", "female", id_column="policy_id").fit_transform(data)
+    pd.testing.assert_frame_equal(written, expected, check_dtype=False, check_categorical=False)
+
+
+@pytest.mark.parametrize(
+    ("graph", "message"),
+    [("sex premium", "graph.txt: line 1"), ("sex -> premium -> sex", "cycle"), ("sex -> premum", "did you mean")],
+)
+def test_bad_graph_files(run, graph, message):
+    Path("graph.txt").write_text(graph)
+    with pytest.raises(SystemExit, match=message):
+        run("counterfactual in.csv --graph graph.txt --sensitive sex --baseline F --output out.csv")

@@ -153,7 +153,7 @@ def test_empirical_map_tends_to_the_closed_form(rng):
 
 
 def test_standardising_makes_units_immaterial_and_frames_match_by_name(rng):
-    x, y, new = rng.normal(size=(3, 300, 2)) + [[[0]], [[1]], [[0]]]
+    x, y, new = rng.normal([[[0]], [[1]], [[0]]], size=(3, 300, 2))
     expected = eq.EmpiricalMap(standardize=True).fit(x, y).transform(x)
     source = pd.DataFrame({"age": x[:, 0], "value": 1e6 * x[:, 1]})
     target = pl.DataFrame({"value": 1e6 * y[:, 1], "age": y[:, 0]})

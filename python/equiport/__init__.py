@@ -1,9 +1,13 @@
 """Measure and remove unfairness in model scores with optimal transport."""
 
-from equiport import datasets, errors
+from equiport import datasets, errors, simplex
 from equiport._core import __version__
 from equiport._model import load
 from equiport._runtime import get_num_threads, report_progress, set_num_threads
+from equiport.counterfactual._effects import Effects, counterfactual_effects
+from equiport.counterfactual._sequential import SequentialTransport
+from equiport.transport._labels import LabelMap
+from equiport.transport._simplex_map import SimplexMap
 from equiport.fairness._audit import Audit, audit
 from equiport.fairness._fair_score import FairScore
 from equiport.fairness._measures import price_of_fairness, unfairness
@@ -22,6 +26,7 @@ from equiport.transport._solve import sinkhorn_divergence, solve, solve_points
 from equiport.transport._univariate import QuantileMap, wasserstein_1d, weighted_quantile
 
 __all__ = [
+    "Effects", "counterfactual_effects", "SequentialTransport", "LabelMap", "SimplexMap", "simplex",
     "Assignment",
     "Audit",
     "Barycenter",

@@ -88,7 +88,7 @@ def affine_map(
 @final
 class SoftProjection:
     def __new__(
-        cls, targets: _Floats, bases: _Floats, logs: _Floats, reg: float
+        cls, targets: _Floats, values: _Floats, bases: _Floats, logs: _Floats, reg: float
     ) -> SoftProjection: ...
     def apply(self, points: _Floats) -> _Floats: ...
 

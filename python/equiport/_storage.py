@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from equiport import _core
 from equiport._atomic import replacing
-from equiport.errors import ModelFileError
+from equiport.errors import InputTypeError, ModelFileError
 
 FORMAT_VERSION = 1
 _MANIFEST = "model.json"
@@ -26,7 +26,7 @@ def write(path: str | os.PathLike[str], kind: str, state: dict[str, Any]) -> Non
         if isinstance(value, np.generic):
             return value.item()
         if not isinstance(value, np.ndarray):
-            raise TypeError(f"a {type(value).__name__} cannot be saved")
+            raise InputTypeError(f"this model holds a {type(value).__name__}, which is code and cannot be saved; pickle it")
         name = f"{len(arrays)}.npy"
         arrays[name] = value
         return {"$array": name}

@@ -13,7 +13,7 @@ from equiport._inputs.rows import check_same_rows, describe, is_missing, name_of
 from equiport.errors import InputError, TooLargeError
 
 # A tuple labels an intersection of several attributes.
-Label: TypeAlias = "str | int | float | tuple[Label, ...]"
+Label: TypeAlias = str | int | float | tuple[Any, ...]
 
 MAX_GROUPS = 100_000
 

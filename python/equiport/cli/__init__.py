@@ -146,6 +146,59 @@ def apply(
     _jobs.apply(model, file, output, score, group, reading)
 
 
+@app.command(sort_key=4)
+def counterfactual(
+    file: Path,
+    /,
+    *,
+    graph: Path,
+    sensitive: str,
+    baseline: str,
+    output: Path,
+    resolving: list[str] | None = None,
+    categorical: list[str] | None = None,
+    weight: str | None = None,
+    id_column: str | None = None,
+    estimator: Literal["auto", "kernel", "linear"] = "auto",
+    seed: int = 0,
+    save: Path | None = None,
+    reading: Reading = _DEFAULT_READING,
+) -> None:
+    """Write the file again, with every row as it would have been in the baseline group.
+
+    Parameters
+    ----------
+    file
+        A CSV or Parquet file.
+    graph
+        A text file with a line `cause -> effect` for each edge.
+    sensitive
+        The column of the sensitive attribute.
+    baseline
+        The group to move to.
+    output
+        The CSV or Parquet file to write.
+    resolving
+        A node that keeps its values. Repeat it for several.
+    categorical
+        A column of numbers that are only codes. Repeat it for several.
+    weight
+        The column of exposures or other weights.
+    id_column
+        The column that random choices are keyed on; by default, all of them.
+    estimator
+        How to estimate each node's law.
+    seed
+        The seed of the random choices.
+    save
+        Where to save the model, for `equiport.load`.
+    """
+    from equiport.cli import _counterfactual
+
+    roles = _counterfactual.Roles(sensitive, baseline, resolving or [], categorical or [], weight, id_column)
+    _counterfactual.run(file, graph, roles, estimator, seed, output, save, reading)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments)

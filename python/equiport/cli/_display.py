@@ -110,6 +110,14 @@ def audit(result: eq.Audit, score: str) -> None:
     _say_price(result.price_of_fairness, scale)
 
 
+def diagnostics(table: Any) -> None:
+    rows = [
+        [_label(node), f"{row.skill:z.1%}", f"{row.miscalibration:.1%}", f"{row.outside_support:.2%}"]
+        for node, row in table.iterrows()
+    ]
+    _table(["moved column", "skill", "miscalibration", "outside support"], rows)
+
+
 def repair(model: eq.FairScore, before: eq.Audit, after: eq.Audit, rms_change: float) -> None:
     scale = _scale(before)
     totals = [result.mean * result.weight for result in (before, after)]

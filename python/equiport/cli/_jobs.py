@@ -22,7 +22,7 @@ class Rows(NamedTuple):
 
 
 @contextmanager
-def _opened(
+def opened(
     path: Path, wanted: Sequence[str | None], reading: Reading, *, only_wanted: bool = False
 ) -> Iterator[TableFile]:
     """Read a file, and name it in any complaint about its contents."""
@@ -57,7 +57,7 @@ def audit(
     path: Path, columns: Columns, outcome: str | None, reading: Reading, *, as_json: bool
 ) -> None:
     wanted = [columns.score, *columns.group, columns.weight, outcome]
-    with _opened(path, wanted, reading, only_wanted=True) as source:
+    with opened(path, wanted, reading, only_wanted=True) as source:
         result = _audit(
             _rows(source, columns), None if outcome is None else source.numbers(outcome)
         )
@@ -74,12 +74,12 @@ def repair(
     if save is not None:
         check_output(save, [path, output], table=False)
     added = f"{columns.score}_fair"
-    with _opened(path, [columns.score, *columns.group, columns.weight], reading) as source:
+    with opened(path, [columns.score, *columns.group, columns.weight], reading) as source:
         source.check_new_column(added)
         rows = _rows(source, columns)
         model = eq.FairScore(epsilon)
         fair = model.fit_transform(*rows)
-        source.write(output, added, fair)
+        source.write(output, {added: fair})
     if save is not None:
         model.save(save)
     _show_repair(model, rows, fair)
@@ -107,12 +107,12 @@ def apply(
     if len(group) != len(levels):
         raise InputError(f"the model has {len(levels)} attribute(s); give --group once for each")
     added = f"{score}_fair"
-    with _opened(path, [score, *group], reading) as source:
+    with opened(path, [score, *group], reading) as source:
         source.check_new_column(added)
         labels = map(source.labels, group, levels)
         groups = dict(zip(model.group_names_ or group, labels, strict=True))
         fair = model.transform(source.numbers(score), groups)
-        source.write(output, added, fair)
+        source.write(output, {added: fair})
     _display.say(f"Wrote {len(fair):,} rows with {added} to {output}.")
 
 

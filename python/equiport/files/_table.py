@@ -1,6 +1,6 @@
 """A table read from a file, which remembers how to write itself back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -38,7 +38,7 @@ def _is_text(column: pa.ChunkedArray) -> bool:
     return column.type in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def _spelling(label: Label) -> str:
+def spelled(label: Label) -> str:
     """Write a label so that 1, 1.0 and "1", or True and "TRUE", come out alike."""
     return simplified(str(label)).removesuffix(".0").removesuffix(".")
 
@@ -73,13 +73,13 @@ class TableFile:
             return column
         codes, values, first_rows = encode(column, name)
         labels = [v.strip() or None if isinstance(v, str) else v for v in values]
-        fitted = {_spelling(label): label for label in known}
+        fitted = {spelled(label): label for label in known}
         unambiguous = len(fitted) == len(set(known))
         spellings: dict[str, Any] = {}
         for index, (label, row) in enumerate(zip(labels, first_rows, strict=True)):
             if label is None:
                 continue
-            spelling = _spelling(as_label(label))
+            spelling = spelled(as_label(label))
             if self.dialect and spelling in _MISSING and spelling not in fitted:
                 raise InputError(
                     f"column {name!r} has {label!r} at index {row}, which reads as a missing value; "
@@ -98,26 +98,51 @@ class TableFile:
         if simplified(name) in map(simplified, self.table.column_names):
             raise InputError(f"there is already a column {name!r}; rename or remove it")
 
-    def write(self, path: Path, name: str, values: FloatArray) -> None:
-        """Write every row and column as it was read, and one more column."""
-        table, added = self.table, pa.array(values)
+    def typed(self, name: str) -> Any:
+        """Return a column, read as numbers or dates if its text is all that, and else as labels."""
+        column = self._column(name)
+        if self.dialect is None:
+            return column
+        text = pc.utf8_trim_whitespace(column)
+        if 2 * pc.sum(pc.match_substring_regex(text, r"^\d+[-/.]\d+[-/.]\d+$")).as_py() > len(text):
+            try:
+                return text.cast(pa.date32())
+            except pa.ArrowInvalid as error:
+                raise InputError(f"write the dates of column {name!r} as 2026-01-31 ({error})") from error
+        if 2 * pc.sum(pc.match_substring_regex(text, r"^[+-]?[\d.,][\d., ]*([eE][+-]?\d+)?$")).as_py() > len(text):
+            return pa.chunked_array([self.numbers(name).values])
+        return pa.chunked_array([pa.array(np.asarray(self.labels(name)))])
+
+    def _as_text(self, values: pa.Array) -> pa.Array:
+        # Spreadsheets that separate by semicolons do so because they write decimal commas.
+        mark = self.seen_decimal or ("," if self.dialect and self.dialect.separator == ";" else ".")
+        text = values.cast(pa.string())
+        return pc.replace_substring(text, ".", mark) if pa.types.is_floating(values.type) else text
+
+    def replace(self, name: str, old: Any, new: Any) -> None:
+        """Put `new` in the cells of a column where it differs from `old`."""
+        index = find_column(name, self.table.column_names)
+        if self.dialect is not None:
+            new = pc.if_else(pc.equal(old, new), self.table.column(index), self._as_text(new))
+        self.table = self.table.set_column(index, self.table.field(index), new)
+
+    def write(self, path: Path, added: Mapping[str, FloatArray]) -> None:
+        """Write every row and column as it stands, and some more columns."""
+        table, as_parquet = self.table, path.suffix.lower() in _PARQUET
+        if as_parquet and self.dialect is not None:
+            table = pa.table(list(map(typed_if_lossless, table.columns)), table.column_names)
+        for name, values in added.items():
+            table = table.append_column(name, pa.array(values) if as_parquet else self._as_text(pa.array(values)))
         with replacing(path) as temporary:
-            if path.suffix.lower() in _PARQUET:
-                if self.dialect is not None:
-                    table = pa.table(
-                        list(map(typed_if_lossless, table.columns)), table.column_names
-                    )
-                pq.write_table(table.append_column(name, added), temporary)
+            if as_parquet:
+                pq.write_table(table, temporary)
                 return
             dialect = self.dialect or Dialect()
             if _text_suffix(path) == ".tsv":
                 dialect = dialect._replace(separator="\t")
-            # Spreadsheets that separate by semicolons do so because they write decimal commas.
-            if (self.seen_decimal or ("," if dialect.separator == ";" else ".")) == ",":
-                added = pc.replace_substring(added.cast(pa.string()), ".", ",")
             compression = "gzip" if path.suffix.lower() == ".gz" else None
             try:
-                write_csv(table.append_column(name, added), temporary, dialect, compression)
+                write_csv(table, temporary, dialect, compression)
             except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
                 raise InputError(
                     f"a column cannot be written as text ({error}); use Parquet"

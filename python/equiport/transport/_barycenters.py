@@ -34,7 +34,7 @@ def _as_shares(shares: Any, count: int, name: str) -> FloatArray:
     values = np.ones(count) if shares is None else as_weights(shares, "shares")
     if len(values) != count:
         raise InputError(f"{name} has {count} distributions but shares has {len(values)} values")
-    return values / values.sum()
+    return values / float(values.sum())
 
 
 def _with_weights(

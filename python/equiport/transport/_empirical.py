@@ -66,7 +66,7 @@ class EmpiricalMap(PointMap):
         # Moving either sample changes no plan, and centred points lose the fewest digits.
         centres = source.mean(), target.mean()
         x, y = (source.points - centres[0]) / scale, (target.points - centres[1]) / scale
-        fitted = {"feature_names": names, "scale": scale, "centres": np.array(centres)}
+        fitted: dict[str, Any] = {"feature_names": names, "scale": scale, "centres": np.array(centres)}
         if self.reg is None:
             cost, fitted["exact"] = _fit_exact(WeightedPoints(x, source.weights), y, target)
         else:
@@ -108,34 +108,29 @@ class EmpiricalMap(PointMap):
         else:
             soft = fitted["entropic"]
             reg, _ = as_accuracy(soft["reg"], DEFAULT_TOL)
-            self._map = _core.SoftProjection(
-                stored_array(soft["targets"], -1, width), soft["bases"], soft["logs"], reg
+            targets = stored_array(soft["targets"], -1, width)
+            self._map = _core.SoftProjection(targets, targets, soft["bases"], soft["logs"], reg
             )
         self.cost_ = float(fitted["cost"])
         self._restore_names(fitted["feature_names"], width)
 
 
-def _fit_exact(
-    source: WeightedPoints, y: FloatArray, target: WeightedPoints
-) -> tuple[float, dict[str, Any]]:
-    coupling = solve_points(source.points, y, source.weights, target.weights)
-    plan, (f, g) = coupling.plan.tocoo(), coupling.potentials
+def barycentric_images(plan: Any, targets: FloatArray) -> tuple[FloatArray, Any]:
+    """Return the mean of each row's partners in a sparse plan, and whether it has any."""
+    plan, rows = plan.tocoo(), plan.shape[0]
     # Each image is a first partner plus a mean offset, so a row with one partner gets it exactly.
-    first_partners = np.zeros(len(f), dtype=np.int64)
-    first_partners[plan.row] = plan.col
-    masses = np.bincount(plan.row, plan.data, len(f))
-    if (unplaced := masses == 0).any():  # weights too small for the solver to see
-        first_partners[unplaced] = _core.PowerDiagram(y, g).locate(source.points[unplaced], np.inf)
-        f[unplaced] = ((source.points - y[first_partners]) ** 2).sum(axis=1)[unplaced] - g[
-            first_partners[unplaced]
-        ]
-    images = target.points[first_partners]
-    offsets = (target.points[plan.col] - images[plan.row]) * (plan.data / masses[plan.row])[:, None]
+    images, masses = np.zeros((rows, targets.shape[1])), np.bincount(plan.row, plan.data, rows)
+    images[plan.row] = targets[plan.col]
+    offsets = (targets[plan.col] - images[plan.row]) * (plan.data / masses[plan.row])[:, None]
     np.add.at(images, plan.row, offsets)
-    state = {
-        "sources": source.points,
-        "images": images,
-        "potentials": f,
+    return images, masses > 0
+
+
+def _fit_exact(source: WeightedPoints, y: FloatArray, target: WeightedPoints) -> tuple[float, dict[str, Any]]:
+    coupling = solve_points(source.points, y, source.weights, target.weights)
+    # Rows whose weight is too small for the solver to see are left to count as new ones.
+    images, placed = barycentric_images(coupling.plan, target.points)
+    state = {"sources": source.points[placed], "images": images[placed], "potentials": coupling.potentials[0][placed],
         "spreads": _nonzero(_spreads(source)),
     }
     return coupling.cost, state

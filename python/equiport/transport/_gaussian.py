@@ -61,7 +61,7 @@ def _factor(cov: FloatArray) -> FloatArray:
     kept = values > _ROUNDING * values[-1]
     if not kept.any():
         return np.zeros((len(cov), 0))
-    triangle = np.linalg.qr((vectors[:, kept] * np.sqrt(values[kept])).T, mode="r")
+    triangle: Any = np.linalg.qr((vectors[:, kept] * np.sqrt(values[kept])).T, mode="r")
     return np.asarray(scales[:, None] * triangle.T)
 
 
@@ -69,7 +69,7 @@ def require_invertible(cov: FloatArray, name: str, columns: Sequence[str] | None
     values, vectors = np.linalg.eigh(_standardised(cov)[1])
     if (null := values <= _INVERTIBLE * values[-1]).any():
         involved = np.flatnonzero(np.abs(vectors[:, null]).max(axis=1) > 1e-5)
-        listed = ", ".join(repr(columns[k]) if columns else str(k) for k in involved)
+        listed = ", ".join(repr(columns[k]) if columns else str(k) for k in involved.tolist())
         cause = (
             f"columns {listed} are collinear or constant"
             if len(involved) > 1

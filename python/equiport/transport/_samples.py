@@ -44,7 +44,7 @@ class WeightedPoints(NamedTuple):
     def covariance(self, ddof: int = 0) -> FloatArray:
         total = self.weights.sum()
         centred = (self.points - self.mean()) * np.sqrt(self.weights / (total - ddof))[:, None]
-        return centred.T @ centred
+        return np.asarray(centred.T @ centred)
 
 
 def rounded(values: FloatArray, bits: int) -> FloatArray:

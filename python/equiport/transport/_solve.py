@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from equiport import _core
+from equiport import _core, simplex
 from equiport._inputs import FloatArray, as_choice
 from equiport._inputs.matrices import as_costs, as_point_pair
 from equiport._inputs.rows import is_pandas
@@ -17,7 +17,7 @@ from equiport.transport._entropic import DEFAULT_TOL, as_accuracy, entropic_coup
 from equiport.transport._problem import as_masses, explain_infeasible
 from equiport.transport._samples import WeightedPoints
 
-METRICS = ("sqeuclidean", "euclidean", "cityblock")
+METRICS = ("sqeuclidean", "euclidean", "cityblock", "dirichlet")
 
 _MAX_MEMBERS = 50_000_000
 _BYTES_PER_MEMBER = 1500
@@ -82,7 +82,7 @@ def solve(
     _require_room(height + width, (height + width) * _BYTES_PER_MEMBER + working)
     transposed = cost.head(0).T if is_pandas(cost) else matrix
     masses = as_masses(a, b, ("cost", cost, height), ("the transposed cost", transposed, width))
-    arrays = (
+    arrays: Any = (
         matrix
         if dense
         else (matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data)
@@ -94,7 +94,7 @@ def solve(
             return entropic_coupling(solved, masses, reg, partial(_core.entropic_plan, arrays))
         if dense:
             return _exact_coupling(_core.solve_dense(matrix, *masses))
-        return _exact_coupling(_core.solve_sparse(*arrays, *masses))
+        return _exact_coupling(_core.solve_sparse(arrays[0], arrays[1], arrays[2], *masses))
     except InfeasibleError as error:
         raise explain_infeasible(error, masses) from None
 
@@ -118,12 +118,16 @@ def solve_points(
     a, b
         Masses with equal totals; by default uniform with total 1.
     metric
-        The cost of a pair: "sqeuclidean", "euclidean" or "cityblock".
+        The cost of a pair: "sqeuclidean", "euclidean", "cityblock", or for compositions "dirichlet".
     reg, tol
         As for `solve`.
     """
     as_choice(metric, "metric", METRICS)
     (source, _), (target, _) = as_point_pair(x, y, ("x", "y"))
+    if metric == "dirichlet":
+        if min(simplex.closure(source, name="x").min(), simplex.closure(target, name="y").min()) < 1e-51:
+            raise InputError("the Dirichlet cost needs every share above 1e-50; see simplex.replace_zeros")
+        source, target = simplex.clr(source), simplex.clr(target)
     require_room_for_points(source, target, entropic=reg is not None)
     masses = as_masses(a, b, ("x", x, len(source)), ("y", y, len(target)))
     if reg is None:

@@ -38,6 +38,7 @@ pub fn parse_metric(name: &str) -> PyResult<Metric> {
     match name {
         "sqeuclidean" => Ok(Metric::SquaredEuclidean),
         "euclidean" => Ok(Metric::Euclidean),
+        "dirichlet" => Ok(Metric::Dirichlet),
         "cityblock" => Ok(Metric::CityBlock),
         _ => Err(PyValueError::new_err(format!("unknown metric {name:?}"))),
     }

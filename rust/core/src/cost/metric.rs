@@ -5,6 +5,8 @@ pub enum Metric {
     SquaredEuclidean,
     Euclidean,
     CityBlock,
+    /// `ln mean(y / x) - mean ln(y / x)` between compositions, given as centred log-ratios.
+    Dirichlet,
 }
 
 impl Metric {
@@ -15,6 +17,7 @@ impl Metric {
         match self {
             Self::SquaredEuclidean => gaps.map(|gap| gap * gap).sum(),
             Self::Euclidean => gaps.map(|gap| gap * gap).sum::<f64>().sqrt(),
+            Self::Dirichlet => (gaps.map(|gap| (-gap).exp_m1() + gap).sum::<f64>() / x.len() as f64).ln_1p(),
             Self::CityBlock => gaps.map(f64::abs).sum(),
         }
     }

@@ -4,6 +4,7 @@ mod axes;
 mod cloud;
 mod dense;
 mod diagram;
+mod dirichlet;
 mod duplicates;
 mod envelope;
 mod kdtree;

@@ -68,6 +68,9 @@ impl Cost for Points<'_> {
 
     fn search(&self, query: Query, job: &Job) -> Result<Shortlists> {
         let (members, partners) = (self.clouds[query.side], self.clouds[1 - query.side]);
+        if self.metric == Metric::Dirichlet {
+            return super::dirichlet::search(members, partners, query, job);
+        }
         let (metric, against) = (self.metric, query.against);
         let envelope = &Envelope::new(partners, against, metric, job)?;
         let mut found = Shortlists::new(members.count(), query.keep)?;
@@ -79,6 +82,9 @@ impl Cost for Points<'_> {
     }
 
     fn fill(&self, side: usize, member: usize, first: usize, costs: &mut [f64]) {
+        if self.metric == Metric::Dirichlet {
+            return (first..).zip(costs).for_each(|(other, cost)| *cost = self.between(side, member, other));
+        }
         let point = self.clouds[side].point(member);
         self.clouds[1 - side].by_axis().costs_from(point, self.metric, first, costs);
     }

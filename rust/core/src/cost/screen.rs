@@ -32,6 +32,7 @@ impl WithSimd for Screen<'_, '_> {
             Metric::SquaredEuclidean => self.run(simd, Metric::SquaredEuclidean),
             Metric::Euclidean => self.run(simd, Metric::Euclidean),
             Metric::CityBlock => self.run(simd, Metric::CityBlock),
+            Metric::Dirichlet => unreachable!("it has a search of its own"),
         }
     }
 }

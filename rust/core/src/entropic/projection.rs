@@ -1,4 +1,4 @@
-//! The entropic map: where a point's mass would go on average, given the target's potentials.
+//! Averages of values under Gaussian weights: the entropic map, and kernel regression.
 
 use super::exponential::{Exponent, dot};
 use crate::cost::{Axes, Metric};
@@ -7,6 +7,7 @@ use crate::{Job, Result};
 
 pub struct SoftProjection {
     targets: Axes,
+    values: Axes,
     bases: Vec<f64>,
     /// These include the targets' masses.
     logs: Vec<f64>,
@@ -16,9 +17,9 @@ pub struct SoftProjection {
 }
 
 impl SoftProjection {
-    pub fn new(targets: &[f64], dims: usize, bases: Vec<f64>, logs: Vec<f64>, reg: f64) -> Self {
+    pub fn new(targets: &[f64], values: &[f64], bases: Vec<f64>, logs: Vec<f64>, reg: f64) -> Self {
         Self {
-            targets: Axes::new(targets, dims),
+            targets: Axes::new(targets, targets.len() / bases.len()), values: Axes::new(values, values.len() / bases.len()),
             zeros: vec![0.0; bases.len()],
             ones: vec![1.0; bases.len()],
             bases,
@@ -27,18 +28,19 @@ impl SoftProjection {
         }
     }
 
-    /// The image of each row-major point, under the squared Euclidean cost.
+    /// The average of the targets' values for each row-major point, under the squared Euclidean cost.
     pub fn apply(&self, points: &[f64], job: &Job) -> Result<Vec<f64>> {
         let (dims, count) = (self.targets.dims(), self.bases.len());
-        let mut images = zeroed(points.len())?;
+        let outputs = self.values.dims();
+        let mut images = zeroed(points.len() / dims * outputs)?;
         let block = dims * ((1 << 20) / count).max(1);
-        let tasks = points.chunks(block).zip(images.chunks_mut(block)).enumerate();
+        let tasks = points.chunks(block).zip(images.chunks_mut(block / dims * outputs)).enumerate();
         job.map_with(
             tasks,
             || vec![0.0; count],
             |weights, (task, (block_points, images))| {
                 job.report("mapping rows", (task * block) as f64 / points.len() as f64);
-                for (point, image) in block_points.chunks(dims).zip(images.chunks_mut(dims)) {
+                for (point, image) in block_points.chunks(dims).zip(images.chunks_mut(outputs)) {
                     self.targets.costs_from(point, Metric::SquaredEuclidean, 0, weights);
                     let mut exponent = Exponent {
                         per_reg: self.reg.recip(),
@@ -54,7 +56,7 @@ impl SoftProjection {
                     exponent.apply(weights);
                     let total = dot(weights, &self.ones);
                     for (axis, coordinate) in image.iter_mut().enumerate() {
-                        *coordinate = dot(weights, self.targets.axis(axis)) / total;
+                        *coordinate = dot(weights, self.values.axis(axis)) / total;
                     }
                 }
             },

@@ -127,7 +127,7 @@ impl Scaling<'_> {
             let sums = || state.column_sums.iter().zip(wanted);
             // Newton's method drains an overfull column by only a factor e a step.
             let overfull: f64 = sums().map(|(sum, wanted)| greater(sum - 3.0 * wanted, 0.0)).sum();
-            if pace.sinkhorn_pays || (overfull > error / 16.0 && pace.steps % 2 == 0) {
+            if pace.sinkhorn_pays || (overfull > error / 16.0 && pace.steps.is_multiple_of(2)) {
                 let step = |(&sum, &wanted): (&f64, &f64)| {
                     if wanted > 0.0 {
                         (wanted / sum).ln().clamp(-room / 2.0, room / 2.0)

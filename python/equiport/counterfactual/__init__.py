@@ -1,0 +1,1 @@
+"""Causal graphs, sequential transport and individual effects."""

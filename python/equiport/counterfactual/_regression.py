@@ -1,0 +1,127 @@
+"""Penalised regressions for two groups at once.
+
+Each block of features has one penalty for what the groups share and one for how they differ, set by
+the evidence (MacKay 1992). A difference that chance explains is dropped, so equal groups stay equal.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from equiport._inputs import FloatArray
+
+_EVIDENCE_STEPS = 9
+_DEGREES_OF_FREEDOM = np.array([2.5, 5, 12, 60])
+
+
+class Group(NamedTuple):
+    features: FloatArray
+    outcome: FloatArray
+    weights: FloatArray
+
+    def subset(self, features: Any, rows: Any) -> "Group":
+        return Group(self.features[:, rows][features], self.outcome[rows], self.weights[rows])
+
+
+def _gram(features: FloatArray, weights: FloatArray) -> FloatArray:
+    scaled = features * np.sqrt(weights)
+    return scaled @ scaled.T
+
+
+def _solve(grams: Sequence[FloatArray], sums: Sequence[FloatArray], blocks: Any, doubt: float, free: int) -> FloatArray:
+    """Return each group's coefficients. `doubt` is how much more than chance a block must show.
+
+    The first `free` of the shared and the differing intercept have next to no penalty.
+    """
+    from scipy.linalg import lapack
+
+    size, two = len(blocks), len(grams) == 2
+    gram, right, doubts = grams[0], sums[0], np.full(size, doubt)
+    if two:
+        total, difference = grams[0] + grams[1], (grams[1] - grams[0]) / 2
+        gram, right = np.block([[total, difference], [difference, total / 4]]), np.r_[sums[0] + sums[1], (sums[1] - sums[0]) / 2]
+        blocks, doubts = np.r_[blocks, blocks + blocks.max() + 1], np.r_[doubts, 2 * doubts]
+    learned = np.full(len(blocks), doubt > 0)
+    learned[[0, size][: min(free, len(grams))]] = False
+    information = np.bincount(blocks, np.diag(gram))[blocks] / np.bincount(blocks)[blocks]
+    penalties = np.where(learned, 1e-4 * information, 1e-2) + 1e-10 * information + 1e-12
+    active, theta = np.flatnonzero(information > 0), np.zeros(len(blocks))
+    for _ in range(_EVIDENCE_STEPS if doubt else 1):
+        factor, _ = lapack.dpotrf(gram[np.ix_(active, active)] + np.diag(penalties[active]), lower=True)
+        root, _ = lapack.dtrtri(factor, lower=True)
+        theta[:] = 0
+        theta[active] = root.T @ (root @ right[active])
+        used = np.bincount(blocks[active], 1 - penalties[active] * (root**2).sum(axis=0), blocks.max() + 1)[blocks]
+        wanted = (np.maximum(used, 0) + doubts) / (np.bincount(blocks, theta**2)[blocks] + 1e-100)
+        penalties = np.where(learned, wanted + 1e-10 * information, penalties)
+        active = active[~learned[active] | (penalties[active] < 30 * information[active])]
+    return np.stack([theta[:size] - theta[size:] / 2, theta[:size] + theta[size:] / 2]) if two else theta[None]
+
+
+def least_squares(groups: Sequence[Group], blocks: Any, doubt: float, free: int = 2, grams: Sequence[FloatArray] | None = None) -> FloatArray:
+    """Fit outcomes whose weights are their precisions."""
+    grams = grams or [_gram(group.features, group.weights) for group in groups]
+    return _solve(grams, [group.features @ (group.weights * group.outcome) for group in groups], blocks, doubt, free)
+
+
+def logistic(groups: Sequence[Group], blocks: Any, doubt: float) -> FloatArray:
+    from scipy.special import expit, logit
+
+    shares = [(group.outcome @ group.weights + 0.1) / (group.weights.sum() + 0.2) for group in groups]
+    scores = [np.full(len(group.outcome), logit(share)) for group, share in zip(groups, shares, strict=True)]
+    for _ in range(8):
+        working = []
+        for (features, outcome, weights), score in zip(groups, scores, strict=True):
+            chance = expit(np.clip(score, -12, 12))
+            variance = np.maximum(chance * (1 - chance), 1e-3 * np.abs(outcome - chance) + 1e-6)
+            working.append(Group(features, score + (outcome - chance) / variance, weights * variance))
+        coefficients = least_squares(working, blocks, doubt)
+        previous, scores = scores, [own @ group.features for own, group in zip(coefficients, groups, strict=True)]
+        if np.abs(expit(np.concatenate(scores)) - expit(np.concatenate(previous))).mean() < 2e-3:
+            break
+    return coefficients
+
+
+def _likeliest_tails(residuals: FloatArray, weights: FloatArray) -> float:
+    from scipy.special import gammaln
+
+    nu, squares = _DEGREES_OF_FREEDOM[:, None], residuals**2
+    scale = np.ones_like(nu)
+    for _ in range(4):
+        scale = ((nu + 1) * squares / (nu + squares / scale) @ weights / weights.sum())[:, None] + 1e-12
+    likelihood = gammaln((nu + 1) / 2) - gammaln(nu / 2) - np.log(nu * scale) / 2 - (nu + 1) / 2 * np.log1p(squares / nu / scale)
+    return float(_DEGREES_OF_FREEDOM[np.argmax(likelihood @ weights)])
+
+
+def location_and_scale(groups: Sequence[Group], blocks: Any, rounds: int, *, linear: bool) -> FloatArray:
+    """Return (groups, 2, features) coefficients of the centre and the log of the spread.
+
+    The likelihood is Student's, so heavy tails neither drag the centre nor waste the other rows.
+    """
+    grams = [_gram(group.features, group.weights) for group in groups]
+    centre = least_squares(groups, blocks, 0.0, grams=grams)
+    spread = np.zeros_like(centre)
+    for own, (features, outcome, weights), fitted in zip(spread, groups, centre, strict=True):
+        errors = np.abs(outcome - fitted @ features)
+        # With few rows, the unpenalised fit leaves no errors to judge the spread by.
+        floor = np.average(np.abs(outcome - np.median(outcome)), weights=weights) * min(1, len(blocks) / len(outcome))
+        own[0] = np.log(1.2 * np.average(errors, weights=weights) + floor * (not linear) + 1e-9)
+    nu = 5.0
+
+    def standardised() -> list[tuple[FloatArray, FloatArray]]:
+        logs = [np.clip(own @ group.features, -20, 20) for own, group in zip(spread, groups, strict=True)]
+        return [((g.outcome - own @ g.features) / np.exp(log), log) for g, own, log in zip(groups, centre, logs, strict=True)]
+
+    for _ in range(0 if linear else rounds):
+        weighted = [g._replace(weights=g.weights * (nu + 1) / (nu + r**2) / np.exp(2 * log)) for g, (r, log) in zip(groups, standardised(), strict=True)]
+        centre = least_squares(weighted, blocks, 0.5)
+        residuals = standardised()
+        nu = _likeliest_tails(np.concatenate([r[:3000] for r, _ in residuals]), np.concatenate([g.weights[:3000] for g in groups]))
+        information = 2 * nu / (nu + 3)
+        working = [
+            Group(g.features, log + np.minimum((nu + 1) * r**2 / (nu + r**2) - 1, 12) / information, g.weights * information)
+            for g, (r, log) in zip(groups, residuals, strict=True)
+        ]
+        spread = least_squares(working, blocks, 0.7, free=1, grams=[gram * information for gram in grams])
+    return np.stack([centre, spread], axis=1)

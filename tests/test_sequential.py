@@ -221,7 +221,10 @@ def test_compas(shared):
     roots, juvenile = ["race", "sex", "age"], [name for name in data if name.startswith("juv")]
     graph = dict.fromkeys(juvenile, roots) | {"priors_count": roots + juvenile, "c_charge_degree": [*roots, *juvenile, "priors_count"]}
     moved, others = eq.SequentialTransport(graph, "race", "White").fit_transform(data), data.race != "White"
-    assert moved.priors_count[others].mean() == pytest.approx(2.59, abs=0.4)  # from 3.93
+    # The groups' ages differ and must stay, so the goal is the baseline's mean at the others' ages.
+    at_same_age = data.priors_count.where(~others).groupby([data.sex, data.age // 3]).transform("mean")
+    assert moved.priors_count[others].mean() == pytest.approx(at_same_age[others].mean(), abs=0.3)
+    assert moved.priors_count[others].mean() < 3.1  # from 3.93, toward 2.59
     pd.testing.assert_frame_equal(moved[["sex", "age"]], data[["sex", "age"]])
 
 
@@ -254,3 +257,13 @@ def test_be_motor(be_motor):
     moved = fitted.transform(be_motor)
     assert eq.unfairness(moved.power, be_motor.sex) < 0.1 * eq.unfairness(be_motor.power, be_motor.sex)
     assert fitted.diagnose(be_motor, be_motor.exposure).miscalibration.max() < 0.03
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rare_events_keep_their_rates(seed):
+    rng = np.random.default_rng(seed)
+    group, age = rng.integers(0, 2, 5000), rng.integers(18, 80, 5000)
+    events = rng.poisson(rng.gamma(0.1, (2 + 3 * group) * np.exp(-(age - 18) / 6)))
+    data = pd.DataFrame({"group": group, "age": age, "events": events, "id": np.arange(5000)})
+    moved = eq.SequentialTransport({"events": ["group", "age"]}, "group", 0).fit_transform(data)
+    assert (moved.events[group == 1] > 0).mean() == pytest.approx((events[group == 0] > 0).mean(), abs=0.01)

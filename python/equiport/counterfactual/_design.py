@@ -14,6 +14,7 @@ from equiport.transport._univariate import weighted_quantile
 _BANDS = (0, 3, 7, 14)
 _MAX_PAIRS = 6
 _INTERACTING_LEVELS = 4
+_INTERACTING_COSINES = 6
 POINT_MASS = 0.08
 
 Blocks = list[FloatArray]
@@ -80,7 +81,7 @@ class NumberBasis:
         curved = place[: self.cosines > 0]
         bands = [waves[start:end] for start, end in zip(_BANDS, _BANDS[1:], strict=False)]
         main = [line, curved, bands[0], (x == self.atoms[:, None]) * 1.0, *bands[1:]]
-        return main, [np.concatenate([line, curved]), bands[0]]
+        return main, [np.concatenate([line, curved]), waves[:_INTERACTING_COSINES]]
 
 
 Basis = LevelBasis | NumberBasis
@@ -136,9 +137,11 @@ class Design:
             coarse += [index < _COARSE_MAIN_BLOCKS for index in range(len(main))]
             factors.append(own_factors)
         for (a, waves_a), (b, waves_b) in ((factors[i], factors[j]) for i, j in self.pairs):
-            mixed = np.concatenate([_products(a, waves_b), _products(waves_a, b)])
-            blocks += [_products(a[:1], b[:1]), _products(a, b)[1:], mixed, _products(waves_a, waves_b)]
-            coarse += [True, False, False, False]
+            slow_a, slow_b, fast_a, fast_b = waves_a[:3], waves_b[:3], waves_a[3:], waves_b[3:]
+            blocks += [_products(a[:1], b[:1]), _products(a, b)[1:], _products(slow_a, slow_b)]
+            blocks += [_products(a, waves_b), _products(waves_a, b)]
+            blocks += [_products(slow_a[:2], fast_b), _products(fast_a, slow_b[:2])]
+            coarse += [True] + [False] * 6
         sizes = [len(block) for block in blocks]
         return np.concatenate(blocks), np.repeat(np.arange(len(blocks)), sizes), np.repeat(coarse, sizes)
 

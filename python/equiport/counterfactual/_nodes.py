@@ -22,7 +22,8 @@ _SIMPLEX_ROWS = 5000
 
 
 def _keys(group: Observed) -> Keys:
-    return row_keys(map(number_keys, [*np.ascontiguousarray(group.parents), group.outcome]), len(group.outcome))
+    """Key rows on their place in the scrambled order, since many may agree on these few columns."""
+    return row_keys([np.arange(len(group.outcome), dtype=np.uint64)], len(group.outcome))
 
 
 @part

@@ -12,6 +12,7 @@ import numpy as np
 from equiport._inputs import FloatArray
 
 _EVIDENCE_STEPS = 9
+_WIDEST_LOG_ODDS = 5.0
 _DEGREES_OF_FREEDOM = np.array([2.5, 5, 12, 60])
 
 
@@ -29,10 +30,11 @@ def _gram(features: FloatArray, weights: FloatArray) -> FloatArray:
     return scaled @ scaled.T
 
 
-def _solve(grams: Sequence[FloatArray], sums: Sequence[FloatArray], blocks: Any, doubt: float, free: int) -> FloatArray:
+def _solve(grams: Sequence[FloatArray], sums: Sequence[FloatArray], blocks: Any, doubt: float, free: int, widest: float) -> FloatArray:
     """Return each group's coefficients. `doubt` is how much more than chance a block must show.
 
-    The first `free` of the shared and the differing intercept have next to no penalty.
+    The first `free` of the shared and the differing intercept have next to no penalty. No other
+    feature is expected to move the fit by more than `widest`.
     """
     from scipy.linalg import lapack
 
@@ -45,7 +47,8 @@ def _solve(grams: Sequence[FloatArray], sums: Sequence[FloatArray], blocks: Any,
     learned = np.full(len(blocks), doubt > 0)
     learned[[0, size][: min(free, len(grams))]] = False
     information = np.bincount(blocks, np.diag(gram))[blocks] / np.bincount(blocks)[blocks]
-    penalties = np.where(learned, 1e-4 * information, 1e-2) + 1e-10 * information + 1e-12
+    least = information * (1e-10 + 1 / (widest**2 * (gram[0, 0] + 1e-9)))
+    penalties = np.where(learned, 1e-4 * information + least, 1e-2 + 1e-10 * information)
     active, theta = np.flatnonzero(information > 0), np.zeros(len(blocks))
     for _ in range(_EVIDENCE_STEPS if doubt else 1):
         factor, _ = lapack.dpotrf(gram[np.ix_(active, active)] + np.diag(penalties[active]), lower=True)
@@ -54,32 +57,51 @@ def _solve(grams: Sequence[FloatArray], sums: Sequence[FloatArray], blocks: Any,
         theta[active] = root.T @ (root @ right[active])
         used = np.bincount(blocks[active], 1 - penalties[active] * (root**2).sum(axis=0), blocks.max() + 1)[blocks]
         wanted = (np.maximum(used, 0) + doubts) / (np.bincount(blocks, theta**2)[blocks] + 1e-100)
-        penalties = np.where(learned, wanted + 1e-10 * information, penalties)
-        active = active[~learned[active] | (penalties[active] < 30 * information[active])]
+        penalties = np.where(learned, wanted + least, penalties)
+        active = active[~learned[active] | (wanted[active] < 30 * information[active])]
     return np.stack([theta[:size] - theta[size:] / 2, theta[:size] + theta[size:] / 2]) if two else theta[None]
 
 
-def least_squares(groups: Sequence[Group], blocks: Any, doubt: float, free: int = 2, grams: Sequence[FloatArray] | None = None) -> FloatArray:
+def least_squares(groups: Sequence[Group], blocks: Any, doubt: float, free: int = 2, grams: Sequence[FloatArray] | None = None, widest: float = np.inf) -> FloatArray:
     """Fit outcomes whose weights are their precisions."""
     grams = grams or [_gram(group.features, group.weights) for group in groups]
-    return _solve(grams, [group.features @ (group.weights * group.outcome) for group in groups], blocks, doubt, free)
+    return _solve(grams, [group.features @ (group.weights * group.outcome) for group in groups], blocks, doubt, free, widest)
 
 
 def logistic(groups: Sequence[Group], blocks: Any, doubt: float) -> FloatArray:
-    from scipy.special import expit, logit
+    """Fit outcomes of 0 and 1, so that each group's chances add up to its count."""
+    from scipy.special import expit, log_expit, logit
 
-    shares = [(group.outcome @ group.weights + 0.1) / (group.weights.sum() + 0.2) for group in groups]
-    scores = [np.full(len(group.outcome), logit(share)) for group, share in zip(groups, shares, strict=True)]
-    for _ in range(8):
+    counts = [(g.outcome @ g.weights, g.weights.sum()) for g in groups]
+    coefficients = np.zeros((len(groups), len(blocks)))
+    coefficients[:, 0] = [logit((ones + 0.01) / (total + 0.02)) for ones, total in counts]
+
+    def assess(coefficients: FloatArray) -> tuple[list[FloatArray], float]:
+        scores = [own @ group.features for own, group in zip(coefficients, groups, strict=True)]
+        pairs = zip(groups, scores, strict=True)
+        return scores, -sum(float(g.weights @ log_expit((2 * g.outcome - 1) * score)) for g, score in pairs)
+
+    scores, loss = assess(coefficients)
+    for _ in range(10):
         working = []
         for (features, outcome, weights), score in zip(groups, scores, strict=True):
-            chance = expit(np.clip(score, -12, 12))
-            variance = np.maximum(chance * (1 - chance), 1e-3 * np.abs(outcome - chance) + 1e-6)
+            chance = expit(score)
+            variance = np.maximum(chance * (1 - chance), 1e-2 * np.abs(outcome - chance) + 1e-9)
             working.append(Group(features, score + (outcome - chance) / variance, weights * variance))
-        coefficients = least_squares(working, blocks, doubt)
-        previous, scores = scores, [own @ group.features for own, group in zip(coefficients, groups, strict=True)]
-        if np.abs(expit(np.concatenate(scores)) - expit(np.concatenate(previous))).mean() < 2e-3:
+        step = least_squares(working, blocks, doubt, widest=_WIDEST_LOG_ODDS) - coefficients
+        # With rare outcomes a full step can overshoot. A small rise is the penalties' doing.
+        while (trial := assess(coefficients + step))[1] > loss + 5:
+            step /= 2
+        change = np.abs(expit(np.concatenate(trial[0])) - expit(np.concatenate(scores))).mean()
+        coefficients, (scores, loss) = coefficients + step, trial
+        if change < 4e-3 * np.sqrt(loss / sum(total for _, total in counts)):
             break
+    for own, group, score, (ones, total) in zip(coefficients, groups, scores, counts, strict=True):
+        shift = 0.0
+        for _ in range(6 if 0 < ones < total else 0):
+            chance = expit(score + shift)
+            shift += np.clip((ones - chance @ group.weights) / (chance * (1 - chance) @ group.weights + 1e-9), -1, 1)
+        own[0] += shift
     return coefficients
 
 
@@ -115,7 +137,7 @@ def location_and_scale(groups: Sequence[Group], blocks: Any, rounds: int, *, lin
 
     for _ in range(0 if linear else rounds):
         weighted = [g._replace(weights=g.weights * (nu + 1) / (nu + r**2) / np.exp(2 * log)) for g, (r, log) in zip(groups, standardised(), strict=True)]
-        centre = least_squares(weighted, blocks, 0.5)
+        centre = least_squares(weighted, blocks, 0.7)
         residuals = standardised()
         nu = _likeliest_tails(np.concatenate([r[:3000] for r, _ in residuals]), np.concatenate([g.weights[:3000] for g in groups]))
         information = 2 * nu / (nu + 3)

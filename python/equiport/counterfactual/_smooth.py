@@ -14,6 +14,9 @@ from equiport.counterfactual._residuals import Residuals, quantile_table
 from equiport.counterfactual._warps import Warp, candidate_warps
 
 _TRIAL_ROWS = 2500
+_BANDS = 64
+# The log-likelihood by which another warp must beat the powers.
+_UNUSUAL_PENALTY = 12
 # A class with fewer observations than this cannot support the finer features.
 _FINE_OBSERVATIONS = 150
 _FINE_CLASSES = 8
@@ -37,18 +40,25 @@ def _standardised(groups: Sequence[Group], coefficients: FloatArray) -> tuple[li
 
 
 def _likeliest_warp(groups: Sequence[Group], blocks: Any, warps: Sequence[Warp]) -> Warp:
-    """Compare warps by likelihood, with the residuals' density left free."""
+    """Compare warps by the chance that each gives a row's narrow band of outcomes.
+
+    Densities would not do: they favour whichever warp hides a spike.
+    """
     from scipy.special import ndtr
 
     y, weights = np.concatenate([g.outcome for g in groups]), np.concatenate([g.weights for g in groups])
+    _, edges = quantile_table(y, weights, _BANDS + 1)
+    bands = np.searchsorted(edges[1:-1], y)
 
     def likelihood(warp: Warp) -> float:
         warped = [group._replace(outcome=warp.forward(group.outcome)) for group in groups]
-        residuals, logs = _standardised(warped, location_and_scale(warped, blocks, 3, linear=False))
-        scores, quantiles = quantile_table(np.concatenate([g.outcome for g in residuals]), weights, 21)
-        shares = np.diff(ndtr(scores))
-        entropy = shares @ np.log(np.diff(quantiles) / shares)
-        return float(np.average(np.log(warp.slope(y)) - logs, weights=weights) - entropy + 4 / len(y) * (warp is warps[0]))
+        fitted, logs = _standardised(warped, location_and_scale(warped, blocks, 3, linear=False))
+        residuals = np.concatenate([group.outcome for group in fitted])
+        scores, quantiles = quantile_table(residuals, weights, 25)
+        limits = np.r_[-np.inf, warp.forward(edges[1:-1]), np.inf]
+        ends = residuals + (limits[np.array([bands, bands + 1])] - warp.forward(y)) / np.exp(logs)
+        chances = np.diff(ndtr(np.interp(ends, quantiles, scores, -9, 9)), axis=0)[0]
+        return float(np.average(np.log(chances + 1e-6), weights=weights) - _UNUSUAL_PENALTY / len(y) * isinstance(warp.shape, str))
 
     return max(warps, key=likelihood)
 

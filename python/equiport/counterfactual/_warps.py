@@ -25,7 +25,7 @@ class Warp:
         power = float(self.shape)
         return (t**power - 1) / power if power else np.log(t), t ** (power - 1) / self.unit
 
-    def slope(self, y: FloatArray) -> FloatArray:
+    def _slope(self, y: FloatArray) -> FloatArray:
         return self._curve(np.clip(y, *self.span))[1]
 
     def forward(self, y: FloatArray) -> FloatArray:
@@ -43,7 +43,7 @@ class Warp:
             power = float(self.shape)
             t = (1 + power * inside) ** (1 / power) if power else np.exp(inside)
         y = self.origin + self.unit * t
-        return np.asarray(y + (z - inside) / self.slope(y))
+        return np.asarray(y + (z - inside) / self._slope(y))
 
 
 def candidate_warps(y: FloatArray, weights: FloatArray) -> list[Warp]:

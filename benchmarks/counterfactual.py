@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import best_time, compare, duration, extra_memory, header
 from quantile_forest import RandomForestQuantileRegressor
 
 import equiport as eq
+from harness import best_time, compare, duration, extra_memory, header
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from causal_models import GRAPH, MODELS, draw, errors, reference
@@ -23,8 +23,19 @@ Transform = Callable[[pd.DataFrame], pd.DataFrame]
 
 def quantile_forests(data: pd.DataFrame) -> Transform:
     """Rank each row under its own parents, and read that rank off under the transported ones."""
-    forest = partial(RandomForestQuantileRegressor, 100, min_samples_leaf=20, max_samples_leaf=None, n_jobs=-1, random_state=0)
-    forests = {node: forest().fit(data[parents], data[node]) for node, parents in GRAPH.items() if len(parents) > 1}
+    forest = partial(
+        RandomForestQuantileRegressor,
+        100,
+        min_samples_leaf=20,
+        max_samples_leaf=None,
+        n_jobs=-1,
+        random_state=0,
+    )
+    forests = {
+        node: forest().fit(data[parents], data[node])
+        for node, parents in GRAPH.items()
+        if len(parents) > 1
+    }
 
     def transform(rows: pd.DataFrame) -> pd.DataFrame:
         rows = rows[rows.s == 1]
@@ -32,7 +43,9 @@ def quantile_forests(data: pd.DataFrame) -> Transform:
         ranks = np.searchsorted(np.sort(data.x1[data.s == 1]), rows.x1) / (data.s == 1).sum()
         moved["x1"] = np.quantile(data.x1[data.s == 0], ranks)
         for node, model in forests.items():
-            before, after = (model.predict(frame[GRAPH[node]], quantiles=LEVELS) for frame in (rows, moved))
+            before, after = (
+                model.predict(frame[GRAPH[node]], quantiles=LEVELS) for frame in (rows, moved)
+            )
             value = rows[node].to_numpy()[:, None]
             index = ((before < value).sum(axis=1) + (before <= value).sum(axis=1)) // 2
             moved[node] = after[np.arange(len(rows)), index.clip(max=len(LEVELS) - 1)]
@@ -46,12 +59,16 @@ def ours(data: pd.DataFrame, estimator: str = "auto") -> Transform:
 
 
 def accuracy() -> None:
-    print("\n### Error on new rows, fitted on 10,000 (target: a third of the forests')\n")
+    print("\n### Error on new rows, three fits on 10,000 (target: a third of the forests')\n")
     print("| Model | auto | kernel | linear | Quantile forests |\n|---|---|---|---|---|")
     for model in MODELS:
-        data = draw(model, 10_000, seed=7)[0]
-        methods = [*(ours(data, name) for name in ("auto", "kernel", "linear")), quantile_forests(data)]
-        print(f"| {model.__name__} |", " | ".join(f"{errors(m, model, 8000).mean():.3f}" for m in methods), "|", flush=True)
+        samples = [draw(model, 10_000, seed)[0] for seed in (7, 8, 9)]
+        methods = [
+            *(partial(ours, estimator=name) for name in ("auto", "kernel", "linear")),
+            quantile_forests,
+        ]
+        means = [np.mean([errors(fit(data), model, 8000) for data in samples]) for fit in methods]
+        print(f"| {model.__name__} |", " | ".join(f"{mean:.3f}" for mean in means), "|", flush=True)
 
 
 def speed() -> None:
@@ -65,13 +82,23 @@ def scale() -> None:
     print("\n### Fit plus transform of ten mixed columns (target: under 2 GB)\n")
     print("| Rows | Time | Extra memory | Saved model |\n|---|---|---|---|")
     graph = {node: [*parents, "sex"] for node, parents in eq.datasets.MOTOR_GRAPH.items()}
-    graph |= {"region": ["sex", "age"], "claim_count": ["sex", "mileage", "bonus_malus"], "claim_cost": ["sex", "claim_count", "power"]}
+    graph |= {
+        "region": ["sex", "age"],
+        "claim_count": ["sex", "mileage", "bonus_malus"],
+        "claim_cost": ["sex", "claim_count", "power"],
+    }
     for rows in (100_000, 1_000_000):
-        data, model = eq.datasets.motor_portfolio(rows), eq.SequentialTransport(graph, "sex", "female", id_column="policy_id")
-        extra, (seconds, _) = extra_memory(partial(best_time, partial(model.fit_transform, data, data.exposure), 1e-9, 1))
+        data, model = (
+            eq.datasets.motor_portfolio(rows),
+            eq.SequentialTransport(graph, "sex", "female", id_column="policy_id"),
+        )
+        extra, (seconds, _) = extra_memory(
+            partial(best_time, partial(model.fit_transform, data, data.exposure), 1e-9, 1)
+        )
         with tempfile.TemporaryDirectory() as folder:
             model.save(path := Path(folder) / "model")
-            print(f"| {rows:,} | {duration(seconds)} | {extra / 1e6:.0f} MB | {path.stat().st_size / 1e3:.0f} kB |", flush=True)
+            size = path.stat().st_size
+        print(f"| {rows:,} | {duration(seconds)} | {extra / 1e6:.0f} MB | {size / 1e3:.0f} kB |")
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ def error_of(plan: np.ndarray, a: np.ndarray, b: np.ndarray) -> float:
 
 
 def pot_dense(method: str, cost: np.ndarray, a: np.ndarray, b: np.ndarray, reg: float) -> Run:
-    # POT stops on the L2 norm. This is the loosest threshold that could mean an L1 norm of TOL.
+    # POT stops on the L2 norm. This is the loosest threshold that ensures an L1 norm of TOL.
     threshold = TOL / np.sqrt(len(b))
     seconds, plan = best_time(partial(ot.sinkhorn, a, b, cost, reg, method, 10**6, threshold))
     return seconds, error_of(plan, a, b), np.vdot(plan, cost)

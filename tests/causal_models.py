@@ -43,7 +43,9 @@ def interacting(s, u):
 def mixed_types(s, u):
     x1 = np.round(45 + 6 * s + 12 * u[0]).astype(int)
     x2 = np.maximum(0.04 * (x1 - 45) + 0.5 * s + 0.6 + u[1], 0) ** 2 * 500
-    x3 = stats.poisson.ppf(ndtr(u[2]), np.exp(2.5 + 0.01 * (x1 - 45) + 0.2 * (x2 > 0) + 0.25 * s)).astype(int)
+    x3 = stats.poisson.ppf(
+        ndtr(u[2]), np.exp(2.5 + 0.01 * (x1 - 45) + 0.2 * (x2 > 0) + 0.25 * s)
+    ).astype(int)
     return x1, x2, x3, 100 * expit(0.1 * (x3 - 15) - 0.0002 * x2 - 0.4 * s + 0.7 * u[3])
 
 

@@ -173,13 +173,19 @@ def test_counterfactual(run, style):
     assert "deductible" in run(f"counterfactual in.csv {options} --output out.csv")
     written = pd.read_csv("out.csv", dtype={"Policy_Id": str}, **style).rename(columns=str.lower)
     graph = {"power": ["sex"], "deductible": ["power"], "region": ["sex", "power"]}
-    expected = eq.SequentialTransport(graph, "sex", "female", id_column="policy_id").fit_transform(data)
+    expected = eq.SequentialTransport(graph, "sex", "female", id_column="policy_id").fit_transform(
+        data
+    )
     pd.testing.assert_frame_equal(written, expected, check_dtype=False, check_categorical=False)
 
 
 @pytest.mark.parametrize(
     ("graph", "message"),
-    [("sex premium", "graph.txt: line 1"), ("sex -> premium -> sex", "cycle"), ("sex -> premum", "did you mean")],
+    [
+        ("sex premium", "graph.txt: line 1"),
+        ("sex -> premium -> sex", "cycle"),
+        ("sex -> premum", "did you mean"),
+    ],
 )
 def test_bad_graph_files(run, graph, message):
     Path("graph.txt").write_text(graph)

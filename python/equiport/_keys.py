@@ -19,7 +19,9 @@ def _mixed(keys: Keys) -> Keys:
 
 
 def text_keys(texts: Iterable[str]) -> Keys:
-    digests = (blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest() for text in texts)
+    digests = (
+        blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest() for text in texts
+    )
     return np.frombuffer(b"".join(digests), dtype="<u8")
 
 

@@ -35,7 +35,11 @@ class Model:
 
     def __repr__(self) -> str:
         defaults = inspect.signature(type(self)).parameters
-        changed = (f"{k}={v!r}" for k, v in self.get_params().items() if repr(v) != repr(defaults[k].default))
+        changed = (
+            f"{k}={v!r}"
+            for k, v in self.get_params().items()
+            if repr(v) != repr(defaults[k].default)
+        )
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __sklearn_is_fitted__(self) -> bool:

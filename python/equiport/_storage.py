@@ -26,7 +26,9 @@ def write(path: str | os.PathLike[str], kind: str, state: dict[str, Any]) -> Non
         if isinstance(value, np.generic):
             return value.item()
         if not isinstance(value, np.ndarray):
-            raise InputTypeError(f"this model holds a {type(value).__name__}, which is code and cannot be saved; pickle it")
+            raise InputTypeError(
+                f"this model holds a {type(value).__name__}, which is code and cannot be saved; pickle it"
+            )
         name = f"{len(arrays)}.npy"
         arrays[name] = value
         return {"$array": name}

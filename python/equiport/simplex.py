@@ -31,7 +31,9 @@ def closure(parts: Any, *, name: str = "parts") -> FloatArray:
     if array.shape[-1] < 2:
         raise InputError(f"{name} must have at least two parts; for a share p, pass [p, 1 - p]")
     if (array < 0).any():
-        raise InputError(f"{name} has a negative part at {locate(int(np.argmax(array < 0)), array.shape)}")
+        raise InputError(
+            f"{name} has a negative part at {locate(int(np.argmax(array < 0)), array.shape)}"
+        )
     totals = _row_sums(array)
     if not totals.all():
         raise InputError(f"{name} is zero throughout row {int(np.argmin(totals))}; drop the row")
@@ -82,7 +84,9 @@ def ilr(parts: Any) -> FloatArray:
     """Return isometric log-ratios, in Helmert's basis: the first k parts against the next."""
     logs = _logs(parts)
     k = np.arange(1, logs.shape[-1])
-    return np.asarray((np.cumsum(logs, axis=-1)[..., :-1] - k * logs[..., 1:]) / np.sqrt(k * (k + 1)))
+    return np.asarray(
+        (np.cumsum(logs, axis=-1)[..., :-1] - k * logs[..., 1:]) / np.sqrt(k * (k + 1))
+    )
 
 
 def inverse_ilr(coordinates: Any) -> FloatArray:
@@ -91,7 +95,9 @@ def inverse_ilr(coordinates: Any) -> FloatArray:
     k = np.arange(1, balances.shape[-1] + 1)
     scaled, zero = balances / np.sqrt(k * (k + 1)), np.zeros_like(balances[..., :1])
     later = np.cumsum(scaled[..., ::-1], axis=-1)[..., ::-1]
-    return inverse_clr(np.concatenate([later, zero], axis=-1) - np.concatenate([zero, k * scaled], axis=-1))
+    return inverse_clr(
+        np.concatenate([later, zero], axis=-1) - np.concatenate([zero, k * scaled], axis=-1)
+    )
 
 
 def perturb(first: Any, second: Any) -> FloatArray:

@@ -24,7 +24,9 @@ class Frame:
             raise InputError("data has two columns of the same name; rename or drop one")
         self._frame: Any = nw.from_native(data, eager_only=True, pass_through=True)
         if not isinstance(self._frame, nw.DataFrame):
-            raise InputTypeError(f"data must be a pandas, Polars or Arrow frame, not a {type(data).__name__}")
+            raise InputTypeError(
+                f"data must be a pandas, Polars or Arrow frame, not a {type(data).__name__}"
+            )
         self._keys = {str(key): key for key in self._frame.columns}
         self.names = list(self._keys)
         self.rows = len(self._frame)
@@ -98,7 +100,10 @@ class Frame:
         import narwhals as nw
 
         backend = self._frame.implementation
-        series = [nw.new_series(self._keys[name], values, backend=backend) for name, values in columns.items()]
+        series = [
+            nw.new_series(self._keys[name], values, backend=backend)
+            for name, values in columns.items()
+        ]
         return self._frame.with_columns(series).to_native()
 
     def _build(self, name: str, values: FloatArray, labels: Sequence[Label] | None) -> Any:
@@ -113,10 +118,16 @@ class Frame:
             limits = np.iinfo(str(series.dtype).lower().replace("128", "64"))
             values = np.round(values)
             if len(values) and (values.min() < limits.min or values.max() > limits.max):
-                raise InputError(f"new values of column {name!r} do not fit in {series.dtype}; widen it")
+                raise InputError(
+                    f"new values of column {name!r} do not fit in {series.dtype}; widen it"
+                )
         if is_pandas(old):
             return type(old)(values, index=old.index).astype(old.dtype)
-        return nw.new_series(name, values, backend=series.implementation).cast(series.dtype).to_native()
+        return (
+            nw.new_series(name, values, backend=series.implementation)
+            .cast(series.dtype)
+            .to_native()
+        )
 
 
 def _from_codes(old: Any, codes: Any, labels: list[Any], name: str) -> Any:
@@ -124,7 +135,9 @@ def _from_codes(old: Any, codes: Any, labels: list[Any], name: str) -> Any:
         import pandas as pd
 
         if not isinstance(old.dtype, pd.CategoricalDtype):
-            return pd.Series(pd.array(labels, dtype=old.dtype).take(codes), index=old.index, dtype=old.dtype)
+            return pd.Series(
+                pd.array(labels, dtype=old.dtype).take(codes), index=old.index, dtype=old.dtype
+            )
         categories = list(old.cat.categories)
         known = {as_label(category) for category in categories}
         extra = [labels[code] for code in np.unique(codes) if labels[code] not in known]
@@ -135,14 +148,18 @@ def _from_codes(old: Any, codes: Any, labels: list[Any], name: str) -> Any:
     if hasattr(old, "gather"):
         column = type(old)(labels, dtype=old.dtype, strict=False).gather(codes)
         if column.null_count():
-            raise InputError(f"the type of column {name!r} lacks some of the levels {labels}; add them")
+            raise InputError(
+                f"the type of column {name!r} lacks some of the levels {labels}; add them"
+            )
         return column
     import pyarrow as pa
 
     if not pa.types.is_dictionary(old.type):
         return pa.chunked_array([pa.array(labels).take(codes).cast(old.type)])
     indices, values = pa.array(codes, old.type.index_type), pa.array(labels, old.type.value_type)
-    return pa.chunked_array([pa.DictionaryArray.from_arrays(indices, values, ordered=old.type.ordered)])
+    return pa.chunked_array(
+        [pa.DictionaryArray.from_arrays(indices, values, ordered=old.type.ordered)]
+    )
 
 
 def _shifted(old: Any, microseconds: FloatArray) -> Any:

@@ -44,7 +44,7 @@ def _sort_key(label: Label) -> Any:
 def as_label(value: Any) -> Label:
     """Reduce a value to text or a number, so that it is one label in every library and in JSON."""
     if type(value) in (str, int, bool):
-        return value  # type: ignore[no-any-return]
+        return value
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]").item()
     elif isinstance(value, np.generic):

@@ -12,7 +12,8 @@ from equiport._inputs.rows import check_same_rows, describe, is_missing, name_of
 from equiport._memory import require_memory
 from equiport.errors import InputError, InputTypeError
 
-FloatArray = NDArray[np.float64]
+# Always float64, but NumPy's stubs infer other types for results such as a weighted bincount.
+FloatArray = NDArray[Any]
 
 # Squares of differences stay finite up to here.
 MAX_MAGNITUDE = 1e150

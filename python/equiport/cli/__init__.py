@@ -195,7 +195,9 @@ def counterfactual(
     """
     from equiport.cli import _counterfactual
 
-    roles = _counterfactual.Roles(sensitive, baseline, resolving or [], categorical or [], weight, id_column)
+    roles = _counterfactual.Roles(
+        sensitive, baseline, resolving or [], categorical or [], weight, id_column
+    )
     _counterfactual.run(file, graph, roles, estimator, seed, output, save, reading)
 
 

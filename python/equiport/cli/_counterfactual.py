@@ -35,7 +35,14 @@ def _read_graph(path: Path) -> Parents:
 
 
 def run(
-    path: Path, graph_path: Path, roles: Roles, estimator: str, seed: int, output: Path, save: Path | None, reading: Reading
+    path: Path,
+    graph_path: Path,
+    roles: Roles,
+    estimator: str,
+    seed: int,
+    output: Path,
+    save: Path | None,
+    reading: Reading,
 ) -> None:
     check_output(output, [path, graph_path], table=True)
     if save is not None:
@@ -49,7 +56,10 @@ def run(
         transport = eq.SequentialTransport(
             graph,
             sensitive,
-            next((group for group in groups if spelled(group) == spelled(roles.baseline)), roles.baseline),
+            next(
+                (group for group in groups if spelled(group) == spelled(roles.baseline)),
+                roles.baseline,
+            ),
             list(map(simplified, roles.resolving)),
             estimator,
             kinds=dict.fromkeys(map(simplified, roles.categorical), "categorical"),
@@ -64,4 +74,6 @@ def run(
     if save is not None:
         transport.save(save)
     _display.diagnostics(transport.diagnose(data, weights))
-    _display.say(f"\nWrote {len(data):,} rows, as they would be with {sensitive} = {roles.baseline}, to {output}.")
+    _display.say(
+        f"\nWrote {len(data):,} rows, as they would be with {sensitive} = {roles.baseline}, to {output}."
+    )

@@ -112,7 +112,12 @@ def audit(result: eq.Audit, score: str) -> None:
 
 def diagnostics(table: Any) -> None:
     rows = [
-        [_label(node), f"{row.skill:z.1%}", f"{row.miscalibration:.1%}", f"{row.outside_support:.2%}"]
+        [
+            _label(node),
+            f"{row.skill:z.1%}",
+            f"{row.miscalibration:.1%}",
+            f"{row.outside_support:.2%}",
+        ]
         for node, row in table.iterrows()
     ]
     _table(["moved column", "skill", "miscalibration", "outside support"], rows)

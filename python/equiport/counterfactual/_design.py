@@ -1,7 +1,7 @@
 """Smooth bases for a node's parents. Matrices hold one row for each feature, one column for each person."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
@@ -58,18 +58,35 @@ class NumberBasis:
         distinct, shares, counts = tally(x, weights)
         centre = float(distinct @ shares)
         spread = float(np.sqrt((distinct - centre) ** 2 @ shares)) or 1.0
-        least, low, tenth, lower, median, upper, high, most = weighted_quantile(x, [0, 0.001, 0.1, 0.25, 0.5, 0.75, 0.999, 1], weights)
+        least, low, tenth, lower, median, upper, high, most = weighted_quantile(
+            x, [0, 0.001, 0.1, 0.25, 0.5, 0.75, 0.999, 1], weights
+        )
         knee = [median, 1.5 * (upper - lower) or spread]
         if least >= 0 and high - median > 3 * (median - low) and least < most:
             knee = [0.0, max(tenth, distinct[distinct > 0][0])]
-        ends = np.arcsinh((np.array([low, high] if low < high else [least, most]) - knee[0]) / knee[1])
+        ends = np.arcsinh(
+            (np.array([low, high] if low < high else [least, most]) - knee[0]) / knee[1]
+        )
         span = [float(ends.mean()), float(np.diff(ends)[0]) or 1.0]
-        atoms = distinct[(shares >= POINT_MASS) & (counts > 4)] if len(distinct) > _BANDS[2] else distinct[:0]
-        return NumberBasis(centre, spread, list(map(float, knee)), span, min(_BANDS[-1], max(len(distinct) - 2, 0)), atoms)
+        atoms = (
+            distinct[(shares >= POINT_MASS) & (counts > 4)]
+            if len(distinct) > _BANDS[2]
+            else distinct[:0]
+        )
+        return NumberBasis(
+            centre,
+            spread,
+            list(map(float, knee)),
+            span,
+            min(_BANDS[-1], max(len(distinct) - 2, 0)),
+            atoms,
+        )
 
     def place(self, x: FloatArray) -> FloatArray:
         """Return the drawn-in scale, on which nearly all values lie between -3 and 3."""
-        return np.asarray(6 * (np.arcsinh((x - self.knee[0]) / self.knee[1]) - self.span[0]) / self.span[1])[None]
+        return np.asarray(
+            6 * (np.arcsinh((x - self.knee[0]) / self.knee[1]) - self.span[0]) / self.span[1]
+        )[None]
 
     def expand(self, x: FloatArray) -> tuple[Blocks, Blocks]:
         line, place = ((x - self.centre) / self.spread)[None], self.place(x)
@@ -79,7 +96,7 @@ class NumberBasis:
             waves[k] = 2 * waves[1] * waves[k - 1] - waves[k - 2]
         waves = waves[1:-1] / np.arange(1, self.cosines + 1)[:, None] ** 2
         curved = place[: self.cosines > 0]
-        bands = [waves[start:end] for start, end in zip(_BANDS, _BANDS[1:], strict=False)]
+        bands = [waves[start:end] for start, end in pairwise(_BANDS)]
         main = [line, curved, bands[0], (x == self.atoms[:, None]) * 1.0, *bands[1:]]
         return main, [np.concatenate([line, curved]), waves[:_INTERACTING_COSINES]]
 
@@ -108,7 +125,14 @@ class Design:
     linear: bool
 
     @staticmethod
-    def choose(bases: list[Basis], parents: FloatArray, outcome: FloatArray, weights: FloatArray, *, linear: bool) -> "Design":
+    def choose(
+        bases: list[Basis],
+        parents: FloatArray,
+        outcome: FloatArray,
+        weights: FloatArray,
+        *,
+        linear: bool,
+    ) -> "Design":
         """Keep the pairs whose products best explain what an additive fit leaves."""
         pairs: list[Sequence[int]] = [] if linear else list(combinations(range(len(bases)), 2))
         if len(pairs) <= _MAX_PAIRS:
@@ -118,14 +142,17 @@ class Design:
         span = np.linalg.qr((additive[coarse] * root).T)[0]
         left = outcome[:8000] * root
         left = left - span @ (span.T @ left)
-        factors = [np.concatenate([f[0][-4:], f[1][:2]]) for _, f in map(lambda b, x: b.expand(x), bases, parents)]
+        factors = [
+            np.concatenate([f[0][-4:], f[1][:2]])
+            for _, f in map(lambda b, x: b.expand(x), bases, parents)
+        ]
 
         def strength(pair: Sequence[int]) -> float:
             products = _products(factors[pair[0]], factors[pair[1]]) * root
             products -= products @ span @ span.T
             return float(((products @ left) ** 2 / (products**2 @ left**2 + 1e-9)).max(initial=0))
 
-        return Design(bases, sorted(sorted(pairs, key=strength)[-_MAX_PAIRS:]), linear)
+        return Design(bases, sorted(sorted(pairs, key=strength)[-_MAX_PAIRS:], key=tuple), linear)
 
     def matrix(self, parents: FloatArray) -> tuple[FloatArray, Any, Any]:
         """Return the features, the block of each, and which of them make up a coarse model."""
@@ -143,7 +170,11 @@ class Design:
             blocks += [_products(slow_a[:2], fast_b), _products(fast_a, slow_b[:2])]
             coarse += [True] + [False] * 6
         sizes = [len(block) for block in blocks]
-        return np.concatenate(blocks), np.repeat(np.arange(len(blocks)), sizes), np.repeat(coarse, sizes)
+        return (
+            np.concatenate(blocks),
+            np.repeat(np.arange(len(blocks)), sizes),
+            np.repeat(coarse, sizes),
+        )
 
 
 def predict(coefficients: FloatArray, features: FloatArray) -> FloatArray:

@@ -27,7 +27,10 @@ def _judge(model: Node, values: FloatArray, parents: FloatArray, group: int) -> 
         top = pick(np.cumsum(chances, axis=0), own)
         return np.array([brier, top - pick(chances, own), top])
     zeros, support = np.zeros(len(values)), model.support
-    quartiles = [support.values(model.quantiles(zeros + level, zeros, parents, group), zeros) for level in _QUARTILES]
+    quartiles = [
+        support.values(model.quantiles(zeros + level, zeros, parents, group), zeros)
+        for level in _QUARTILES
+    ]
     positions = support.within_walls(support.positions(values))
     ends = [model.ranks(positions, parents, group, zeros + draw)[0] for draw in (0, 1)]
     return np.array([_pinball(values, np.array(quartiles)), *ends])
@@ -38,12 +41,19 @@ def diagnose_step(step: Step, rows: Rows, baseline: int) -> dict[str, Any]:
     shared = next(model for model in step.models if model)
     in_baseline = rows.values[0] == baseline
     blocks = [(shared, np.flatnonzero(in_baseline), BASELINE)]
-    blocks += [(model, chosen, MOVING) for model, chosen in step.blocks(rows.values[0], ~in_baseline)]
+    blocks += [
+        (model, chosen, MOVING) for model, chosen in step.blocks(rows.values[0], ~in_baseline)
+    ]
     losses, lowest, highest = judged = np.zeros((3, len(values)))
     for model, chosen, group in blocks:
-        judged[:, chosen] = _judge(model, values[chosen], rows.values[np.ix_(step.parents, chosen)], group)
+        judged[:, chosen] = _judge(
+            model, values[chosen], rows.values[:, chosen][step.parents], group
+        )
     if isinstance(shared, OrderedNode):
-        plain = np.average(_pinball(values, weighted_quantile(values, _QUARTILES, weights)[:, None]), weights=weights)
+        plain = np.average(
+            _pinball(values, weighted_quantile(values, _QUARTILES, weights)[:, None]),
+            weights=weights,
+        )
     else:
         plain = 1 - ((np.bincount(values.astype(int), weights) / weights.sum()) ** 2).sum()
 
@@ -51,7 +61,15 @@ def diagnose_step(step: Step, rows: Rows, baseline: int) -> dict[str, Any]:
     levels = np.linspace(0.1, 0.9, 9)
     below = np.clip((levels[:, None] - lowest) / np.maximum(highest - lowest, 1e-12), 0, 1)
     halves = [rows.values[parent] <= np.median(rows.values[parent]) for parent in step.parents]
-    subsets = [subset for half in (in_baseline, *halves) for subset in (half, ~half) if subset.any()]
-    gaps = [np.abs(np.average(below[:, s], axis=1, weights=weights[s]) - levels).max() for s in subsets]
+    subsets = [
+        subset for half in (in_baseline, *halves) for subset in (half, ~half) if subset.any()
+    ]
+    gaps = [
+        np.abs(np.average(below[:, s], axis=1, weights=weights[s]) - levels).max() for s in subsets
+    ]
     loss = float(np.average(losses, weights=weights))
-    return {"loss": loss, "skill": 1 - loss / plain if plain > 0 else 0.0, "miscalibration": float(max(gaps))}
+    return {
+        "loss": loss,
+        "skill": 1 - loss / plain if plain > 0 else 0.0,
+        "miscalibration": float(max(gaps)),
+    }

@@ -43,31 +43,50 @@ class Effects:
         return float(self.summary["estimate"]["mutatis_mutandis"])
 
 
-def _along_graph(transport: SequentialTransport, data: Any, score: Callable[[Any], FloatArray]) -> tuple[Any, dict[str, FloatArray]]:
+def _along_graph(
+    transport: SequentialTransport, data: Any, score: Callable[[Any], FloatArray]
+) -> tuple[Any, dict[str, FloatArray]]:
     frame, before, after = transport._transported(data)
     order = [0, *(step.node for step in transport._steps)]
-    scores = {transport._variables[k].name: score(transport._as_frame(frame, after, order[: done + 1])) for done, k in enumerate(order)}
+    scores = {
+        transport._variables[k].name: score(transport._as_frame(frame, after, order[: done + 1]))
+        for done, k in enumerate(order)
+    }
     return before[0] != after[0], scores
 
 
-def _along_map(transport: PointMap, frame: Frame, sensitive: str | None, baseline: Any, score: Callable[[Any], FloatArray]) -> tuple[Any, dict[str, FloatArray]]:
+def _along_map(
+    transport: PointMap,
+    frame: Frame,
+    sensitive: str | None,
+    baseline: Any,
+    score: Callable[[Any], FloatArray],
+) -> tuple[Any, dict[str, FloatArray]]:
     transport._require_fitted()
     if sensitive is None or baseline is None or transport.feature_names_ is None:
-        raise InputError("a map must have been fitted on frames, and needs sensitive= and baseline=")
+        raise InputError(
+            "a map must have been fitted on frames, and needs sensitive= and baseline="
+        )
     variable = Variable.of(frame, sensitive, "categorical", slice(None))
     groups, levels, target = variable.read(frame), variable.levels or [], as_label(baseline)
     if len(others := [level for level in levels if level != target]) > 1:
-        raise InputError(f"a map moves one group to the baseline {baseline!r}, but data has {others}")
+        raise InputError(
+            f"a map moves one group to the baseline {baseline!r}, but data has {others}"
+        )
     levels = levels if target in levels else [*levels, target]
     moved = groups != levels.index(target)
-    switched = Frame(frame.replaced({sensitive: (np.full(frame.rows, float(levels.index(target))), levels)}))
+    switched = Frame(
+        frame.replaced({sensitive: (np.full(frame.rows, float(levels.index(target))), levels)})
+    )
     points = transport._as_rows(frame.native)[0].copy()
     points[moved] = transport._apply(points[moved])
     features = switched.with_floats(dict(zip(transport.feature_names_, points.T, strict=True)))
     return moved, {sensitive: score(switched.native), "features": score(features)}
 
 
-def _error_terms(outcome: FloatArray, factual: FloatArray, counterfactual: FloatArray, threshold: float) -> dict[str, tuple[Any, Any]]:
+def _error_terms(
+    outcome: FloatArray, factual: FloatArray, counterfactual: FloatArray, threshold: float
+) -> dict[str, tuple[Any, Any]]:
     """Return, for each measure, each row's term and whether the row counts."""
     if not np.isin(outcome, (0, 1)).all():
         return {"squared_error": ((counterfactual - outcome) ** 2 - (factual - outcome) ** 2, 1)}
@@ -114,7 +133,10 @@ def counterfactual_effects(
     if not callable(predict):
         raise InputTypeError("predict must be a function of a frame, such as model.predict")
     frame, tail = Frame(data), (1 - as_real(level, "level", 0.5, 0.9999)) / 2
-    weights, rng = _as_row_weights(frame, sample_weight), np.random.default_rng(as_count(seed, "seed", 0))
+    weights, rng = (
+        _as_row_weights(frame, sample_weight),
+        np.random.default_rng(as_count(seed, "seed", 0)),
+    )
 
     def score(rows: Any) -> FloatArray:
         scores = as_numbers(predict(rows), "the result of predict").copy()
@@ -143,13 +165,27 @@ def counterfactual_effects(
     masses = np.array([(weights * counts)[counted] for _, counts in terms.values()])
     sums = np.array([values[counted] for values, _ in terms.values()]) * masses
     size = sums.shape[1]
-    draws = (np.bincount(rng.integers(size, size=size), minlength=size) * 1.0 for _ in range(as_count(resamples, "resamples", 2, 10**6)))
+    draws = (
+        np.bincount(rng.integers(size, size=size), minlength=size) * 1.0
+        for _ in range(as_count(resamples, "resamples", 2, 10**6))
+    )
     with np.errstate(invalid="ignore"):  # a rate has no value where no row counts toward it
-        replicates = pd.DataFrame([sums @ copies / (masses @ copies) for copies in draws], columns=list(terms))
+        replicates = pd.DataFrame(
+            [sums @ copies / (masses @ copies) for copies in draws], columns=list(terms)
+        )
         estimates = pd.Series(sums.sum(axis=1) / masses.sum(axis=1), index=list(terms))
     index = getattr(data, "index", None)
     return Effects(
-        pd.DataFrame({"moved": moved, "factual": path[0], "counterfactual": path[-1], **differences}, index=index),
+        pd.DataFrame(
+            {"moved": moved, "factual": path[0], "counterfactual": path[-1], **differences},
+            index=index,
+        ),
         pd.DataFrame(steps, index=index),
-        pd.DataFrame({"estimate": estimates, "low": replicates.quantile(tail), "high": replicates.quantile(1 - tail)}),
+        pd.DataFrame(
+            {
+                "estimate": estimates,
+                "low": replicates.quantile(tail),
+                "high": replicates.quantile(1 - tail),
+            }
+        ),
     )

@@ -12,7 +12,9 @@ from equiport.errors import InputTypeError
 
 _NAMED = {
     "auto": Estimator(SmoothLaw.fit, SmoothClassifier.fit),
-    "linear": Estimator(partial(SmoothLaw.fit, linear=True), partial(SmoothClassifier.fit, linear=True)),
+    "linear": Estimator(
+        partial(SmoothLaw.fit, linear=True), partial(SmoothClassifier.fit, linear=True)
+    ),
     "kernel": Estimator(KernelLaw.fit, KernelClassifier.fit),
 }
 
@@ -22,7 +24,9 @@ def as_estimator(choice: Any, *, has_parents: bool) -> Estimator:
     if isinstance(choice, str):
         return _NAMED[as_choice(choice, "estimator", _NAMED)]
     if not (hasattr(choice, "fit") and hasattr(choice, "get_params")):
-        raise InputTypeError(f"estimator must be one of {list(_NAMED)} or a scikit-learn learner, not {choice!r}")
+        raise InputTypeError(
+            f"estimator must be one of {list(_NAMED)} or a scikit-learn learner, not {choice!r}"
+        )
     if not has_parents:
         return _NAMED["auto"]
     if hasattr(choice, "predict_proba"):

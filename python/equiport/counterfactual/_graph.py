@@ -52,13 +52,23 @@ def as_parents(graph: Any) -> Parents:
     try:
         return {node: parents[node] for node in graphlib.TopologicalSorter(parents).static_order()}
     except graphlib.CycleError as error:
-        raise InputError(f"graph has the cycle {' -> '.join(error.args[1])}; remove an edge") from None
+        raise InputError(
+            f"graph has the cycle {' -> '.join(error.args[1])}; remove an edge"
+        ) from None
 
 
 def _from_adjacency(matrix: Any) -> Parents:
     columns, entries = Frame(matrix).names, as_floats(matrix, "graph")
-    rows = list(map(str, matrix.index)) if is_pandas(matrix) and matrix.index.dtype.kind != "i" else columns
-    if sorted(rows) != sorted(columns) or len(entries) != len(rows) or not ((entries == 0) | (entries == 1)).all():
+    rows = (
+        list(map(str, matrix.index))
+        if is_pandas(matrix) and matrix.index.dtype.kind != "i"
+        else columns
+    )
+    if (
+        sorted(rows) != sorted(columns)
+        or len(entries) != len(rows)
+        or not ((entries == 0) | (entries == 1)).all()
+    ):
         raise InputError("graph must have the same names on its rows and columns, and hold 0 and 1")
     return {child: [rows[i] for i in entries[:, j].nonzero()[0]] for j, child in enumerate(columns)}
 
@@ -69,9 +79,15 @@ def conditioning_sets(
     """Return, in causal order, each node that moves and the nodes to condition it on."""
     component = {node: {node} for node in parents}
     confounded = list(confounded)
-    for role, names in [("sensitive", [sensitive]), ("resolving", resolving), *(("confounded", c) for c in confounded)]:
+    for role, names in [
+        ("sensitive", [sensitive]),
+        ("resolving", resolving),
+        *(("confounded", c) for c in confounded),
+    ]:
         if unknown := [name for name in names if name not in parents]:
-            raise InputError(f"{role} names {unknown[0]!r}, which is not a node of the graph {list(parents)}")
+            raise InputError(
+                f"{role} names {unknown[0]!r}, which is not a node of the graph {list(parents)}"
+            )
     if sensitive in resolving:
         raise InputError(f"{sensitive!r} cannot be both sensitive and resolving")
     for names in confounded:

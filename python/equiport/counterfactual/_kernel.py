@@ -19,7 +19,9 @@ _HELD_OUT = 2000
 
 def _places(bases: Sequence[Basis], parents: FloatArray) -> FloatArray:
     axes = [basis.place(x) for basis, x in zip(bases, parents, strict=True)]
-    return np.ascontiguousarray(np.concatenate([np.zeros((int(not axes), parents.shape[1])), *axes]).T)
+    return np.ascontiguousarray(
+        np.concatenate([np.zeros((int(not axes), parents.shape[1])), *axes]).T
+    )
 
 
 @part
@@ -41,8 +43,12 @@ class Cells:
             width *= 1.3
         weights = np.bincount(cells, group.weights)
         centres = np.stack([np.bincount(cells, group.weights * axis) for axis in places.T], axis=1)
-        shares = np.bincount(cells * classes + group.outcome.astype(int), group.weights, len(weights) * classes)
-        return Cells(centres / weights[:, None], weights, shares.reshape(-1, classes) / weights[:, None])
+        shares = np.bincount(
+            cells * classes + group.outcome.astype(int), group.weights, len(weights) * classes
+        )
+        return Cells(
+            centres / weights[:, None], weights, shares.reshape(-1, classes) / weights[:, None]
+        )
 
     def smooth(self, places: FloatArray, bandwidth: float) -> FloatArray:
         zeros, logs = np.zeros(len(self.weights)), np.log(self.weights)
@@ -55,11 +61,17 @@ def _best_bandwidth(places: FloatArray, group: Observed, classes: int) -> float:
     count = min(_HELD_OUT, len(places) // 4)
     if count == 0:
         return _BANDWIDTHS[-1]
-    cells, held = Cells.of(places[count:], group.take(slice(count, None)), classes), group.take(slice(count))
+    cells, held = (
+        Cells.of(places[count:], group.take(slice(count, None)), classes),
+        group.take(slice(count)),
+    )
     truth = held.outcome <= np.arange(classes)[:, None]
 
     def error(bandwidth: float) -> float:
-        return float(((np.cumsum(cells.smooth(places[:count], bandwidth), axis=0) - truth) ** 2).sum(axis=0) @ held.weights)
+        return float(
+            ((np.cumsum(cells.smooth(places[:count], bandwidth), axis=0) - truth) ** 2).sum(axis=0)
+            @ held.weights
+        )
 
     return min(_BANDWIDTHS, key=error)
 
@@ -73,10 +85,14 @@ class KernelClassifier:
     @staticmethod
     def fit(groups: Sequence[Observed], bases: list[Basis], classes: int) -> "KernelClassifier":
         samples = [(_places(bases, group.parents), group, classes) for group in groups]
-        return KernelClassifier(bases, [Cells.of(*s) for s in samples], [_best_bandwidth(*s) for s in samples])
+        return KernelClassifier(
+            bases, [Cells.of(*s) for s in samples], [_best_bandwidth(*s) for s in samples]
+        )
 
     def chances(self, parents: FloatArray, group: int) -> FloatArray:
-        return self.cells[group].smooth(_places(self.bases, parents), self.bandwidths[group]) + 1e-12
+        return (
+            self.cells[group].smooth(_places(self.bases, parents), self.bandwidths[group]) + 1e-12
+        )
 
 
 @part
@@ -89,7 +105,9 @@ class KernelLaw:
     @staticmethod
     def fit(groups: Sequence[Observed], bases: list[Basis]) -> "KernelLaw":
         _, edges = quantile_table(*pooled(groups)[1:], _BINS + 1)
-        binned = [group._replace(outcome=np.searchsorted(edges[1:-1], group.outcome)) for group in groups]
+        binned = [
+            group._replace(outcome=np.searchsorted(edges[1:-1], group.outcome)) for group in groups
+        ]
         return KernelLaw(edges, KernelClassifier.fit(binned, bases, _BINS))
 
     def law(self, parents: FloatArray, group: int) -> Law:
@@ -99,7 +117,9 @@ class KernelLaw:
         def cdf(y: FloatArray) -> tuple[FloatArray, FloatArray]:
             place = np.interp(y, self.edges, numbers)
             index = np.minimum(place.astype(int), len(chances) - 1)
-            return pick(below, index) + (place - index) * pick(chances, index), y - np.clip(y, *self.edges[[0, -1]])
+            return pick(below, index) + (place - index) * pick(chances, index), y - np.clip(
+                y, *self.edges[[0, -1]]
+            )
 
         def quantile(ranks: FloatArray, beyond: FloatArray) -> FloatArray:
             index = (below[1:] <= ranks).sum(axis=0)

@@ -21,12 +21,16 @@ _FOLDS = 4
 
 def _inputs(bases: Sequence[Basis], parents: FloatArray) -> FloatArray:
     pairs = zip(bases, parents, strict=True)
-    return np.concatenate([b.expand(x)[0][0] if isinstance(b, LevelBasis) else x[None] for b, x in pairs]).T
+    return np.concatenate(
+        [b.expand(x)[0][0] if isinstance(b, LevelBasis) else x[None] for b, x in pairs]
+    ).T
 
 
 def _folds(inputs: FloatArray) -> Any:
     """Assign folds by the parents' values, so that a fitted row is never judged by a model that saw it."""
-    return row_keys((number_keys(np.ascontiguousarray(x)) for x in inputs.T), len(inputs)) % np.uint64(_FOLDS)
+    return row_keys(
+        (number_keys(np.ascontiguousarray(x)) for x in inputs.T), len(inputs)
+    ) % np.uint64(_FOLDS)
 
 
 @part
@@ -34,7 +38,9 @@ class CrossFit:
     models: list[Any]
 
     @staticmethod
-    def fit(learner: Any, inputs: FloatArray, outcome: FloatArray, weights: FloatArray) -> "CrossFit":
+    def fit(
+        learner: Any, inputs: FloatArray, outcome: FloatArray, weights: FloatArray
+    ) -> "CrossFit":
         from sklearn.base import clone
         from sklearn.utils.validation import has_fit_parameter
 
@@ -43,20 +49,31 @@ class CrossFit:
             final, keyword = learner.steps[-1][1], f"{learner.steps[-1][0]}__sample_weight"
         weighted = has_fit_parameter(final, "sample_weight")
         if not weighted and np.ptp(weights) > 0:
-            raise InputError(f"{type(final).__name__} takes no sample_weight, which weighted or repeated rows need")
-        unseeded = {k: 0 for k, v in learner.get_params().items() if k.endswith("random_state") and v is None}
+            raise InputError(
+                f"{type(final).__name__} takes no sample_weight, which weighted or repeated rows need"
+            )
+        unseeded = {
+            k: 0
+            for k, v in learner.get_params().items()
+            if k.endswith("random_state") and v is None
+        }
         # Where parents repeat, leaving a combination out would hide it, and there is little to overfit.
         repeats = 2 * len(np.unique(inputs, axis=0)) < len(inputs) or len(inputs) < 10 * _FOLDS
         subsets = [slice(None)] if repeats else [_folds(inputs) != fold for fold in range(_FOLDS)]
         return CrossFit(
             [
-                clone(learner).set_params(**unseeded).fit(inputs[rows], outcome[rows], **({keyword: weights[rows]} if weighted else {}))
+                clone(learner)
+                .set_params(**unseeded)
+                .fit(inputs[rows], outcome[rows], **({keyword: weights[rows]} if weighted else {}))
                 for rows in subsets
             ]
         )
 
     def predict(self, inputs: FloatArray, classes: int | None = None) -> FloatArray:
-        results, folds = np.zeros((classes or 1, len(inputs))), _folds(inputs) % np.uint64(len(self.models))
+        results, folds = (
+            np.zeros((classes or 1, len(inputs))),
+            _folds(inputs) % np.uint64(len(self.models)),
+        )
         for fold, model in enumerate(self.models):
             if len(rows := np.flatnonzero(folds == fold)) and classes:
                 results[np.ix_(model.classes_, rows)] = model.predict_proba(inputs[rows]).T
@@ -86,12 +103,21 @@ class LearnedLaw:
             typical.append(float(np.average(np.abs(errors), weights=weights)) + 1e-9)
             spread = _steadied(fits[-1][1].predict(inputs)[0], typical[-1])
             standardised.append(Group(np.ones((1, len(z))), errors / spread, weights))
-        return LearnedLaw(bases, warp, fits, typical, Residuals.fit(standardised, np.zeros(1, dtype=int)))
+        return LearnedLaw(
+            bases, warp, fits, typical, Residuals.fit(standardised, np.zeros(1, dtype=int))
+        )
 
     def law(self, parents: FloatArray, group: int) -> Law:
         centre, size = (fit.predict(_inputs(self.bases, parents))[0] for fit in self.fits[group])
         cells = self.residuals.cells(self.residuals.splits[group] + np.zeros(len(centre)))
-        return shifted_law(centre, _steadied(size, self.typical_errors[group]), self.warp, self.residuals, cells, group)
+        return shifted_law(
+            centre,
+            _steadied(size, self.typical_errors[group]),
+            self.warp,
+            self.residuals,
+            cells,
+            group,
+        )
 
 
 def _steadied(sizes: FloatArray, typical: float) -> FloatArray:
@@ -105,8 +131,13 @@ class LearnedClassifier:
     classes: int
 
     @staticmethod
-    def fit(learner: Any, groups: Sequence[Observed], bases: list[Basis], classes: int) -> "LearnedClassifier":
-        fits = [CrossFit.fit(learner, _inputs(bases, g.parents), g.outcome.astype(int), g.weights) for g in groups]
+    def fit(
+        learner: Any, groups: Sequence[Observed], bases: list[Basis], classes: int
+    ) -> "LearnedClassifier":
+        fits = [
+            CrossFit.fit(learner, _inputs(bases, g.parents), g.outcome.astype(int), g.weights)
+            for g in groups
+        ]
         return LearnedClassifier(bases, fits, classes)
 
     def chances(self, parents: FloatArray, group: int) -> FloatArray:

@@ -6,7 +6,14 @@ import numpy as np
 
 from equiport._inputs import FloatArray
 from equiport._keys import Keys, number_keys, row_keys, uniforms
-from equiport.counterfactual._conditionals import Classifier, Continuous, Estimator, Law, Observed, pooled
+from equiport.counterfactual._conditionals import (
+    Classifier,
+    Continuous,
+    Estimator,
+    Law,
+    Observed,
+    pooled,
+)
 from equiport.counterfactual._design import Basis
 from equiport.counterfactual._parts import part
 from equiport.counterfactual._residuals import pick
@@ -34,12 +41,16 @@ class Chances:
     in_baseline: FloatArray
 
     @staticmethod
-    def fit(groups: Sequence[Observed], bases: list[Basis], classes: int, estimator: Estimator) -> "Chances":
+    def fit(
+        groups: Sequence[Observed], bases: list[Basis], classes: int, estimator: Estimator
+    ) -> "Chances":
         present = np.bincount(groups[BASELINE].outcome.astype(int), minlength=classes) > 0
         return Chances(estimator.classifier(groups, bases, classes), present * 1.0)
 
     def given(self, parents: FloatArray, group: int) -> FloatArray:
-        chances = self.classifier.chances(parents, group) * (self.in_baseline[:, None] if group == BASELINE else 1)
+        chances = self.classifier.chances(parents, group) * (
+            self.in_baseline[:, None] if group == BASELINE else 1
+        )
         return np.asarray(chances / np.cumsum(chances, axis=0)[-1])
 
 
@@ -52,12 +63,16 @@ class OrderedNode:
     rest: Continuous | None
 
     @staticmethod
-    def fit(groups: Sequence[Observed], bases: list[Basis], support: Support, estimator: Estimator) -> "OrderedNode":
+    def fit(
+        groups: Sequence[Observed], bases: list[Basis], support: Support, estimator: Estimator
+    ) -> "OrderedNode":
         groups = [group._replace(outcome=support.positions(group.outcome)) for group in groups]
         classified = [group._replace(outcome=support.classes(group.outcome)) for group in groups]
         classes = len(support.atoms) + (support.rest_span is not None)
         chances = Chances.fit(classified, bases, classes, estimator) if classes > 1 else None
-        rests = [g.take(c.outcome == len(support.atoms)) for g, c in zip(groups, classified, strict=True)]
+        rests = [
+            g.take(c.outcome == len(support.atoms)) for g, c in zip(groups, classified, strict=True)
+        ]
         rests = [_spread_out(rest, support) for rest in rests if len(rest.outcome)]
         if rests and min(len(rest.outcome) for rest in rests) < 3:
             rests = [pooled(rests)]
@@ -67,7 +82,9 @@ class OrderedNode:
     def is_random(self) -> bool:
         return self.support.coarse or len(self.support.atoms) > 0
 
-    def _mixture(self, parents: FloatArray, group: int) -> tuple[FloatArray, FloatArray, Law | None]:
+    def _mixture(
+        self, parents: FloatArray, group: int
+    ) -> tuple[FloatArray, FloatArray, Law | None]:
         """Return the classes' chances, the rank at which each atom starts, and the rest's law."""
         support, rows = self.support, parents.shape[1]
         chances = self.chances.given(parents, group) if self.chances else np.ones((1, rows))
@@ -78,10 +95,15 @@ class OrderedNode:
             if atom > support.rest_span[1]:
                 start += chances[-1]
             elif atom > support.rest_span[0]:
-                start += chances[-1] * law.cdf(support.spread_out(np.full(rows, atom), np.zeros(rows)))[0]
+                start += (
+                    chances[-1]
+                    * law.cdf(support.spread_out(np.full(rows, atom), np.zeros(rows)))[0]
+                )
         return chances, starts, law
 
-    def ranks(self, positions: FloatArray, parents: FloatArray, group: int, draws: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def ranks(
+        self, positions: FloatArray, parents: FloatArray, group: int, draws: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
         chances, starts, law = self._mixture(parents, group)
         own = self.support.classes(positions).astype(int)
         ranks = pick(starts, own) + draws * pick(chances, own)
@@ -89,27 +111,41 @@ class OrderedNode:
             return ranks, np.zeros(len(ranks))
         within, beyond = law.cdf(self.support.spread_out(positions, draws))
         atoms_below = np.cumsum(np.concatenate([chances[:1] * 0, chances[:-1]]), axis=0)
-        rest_ranks = pick(atoms_below, np.searchsorted(self.support.atoms, positions)) + chances[-1] * within
+        rest_ranks = (
+            pick(atoms_below, np.searchsorted(self.support.atoms, positions)) + chances[-1] * within
+        )
         in_rest = own == len(self.support.atoms)
         return np.where(in_rest, rest_ranks, ranks), beyond * in_rest
 
-    def quantiles(self, ranks: FloatArray, beyond: FloatArray, parents: FloatArray, group: int) -> FloatArray:
+    def quantiles(
+        self, ranks: FloatArray, beyond: FloatArray, parents: FloatArray, group: int
+    ) -> FloatArray:
         chances, starts, law = self._mixture(parents, group)
         atoms, count = self.support.atoms, len(self.support.atoms)
         if law is None:
-            return atoms[np.maximum(((starts <= ranks) * (chances > 0) * np.arange(count)[:, None]).max(axis=0), 0)]
-        passed = np.cumsum(np.concatenate([chances[:1] * 0, chances[:count] * (starts[:count] <= ranks)]), axis=0)[-1]
+            return atoms[
+                np.maximum(
+                    ((starts <= ranks) * (chances > 0) * np.arange(count)[:, None]).max(axis=0), 0
+                )
+            ]
+        passed = np.cumsum(
+            np.concatenate([chances[:1] * 0, chances[:count] * (starts[:count] <= ranks)]), axis=0
+        )[-1]
         within = np.clip((ranks - passed) / np.maximum(chances[-1], 1e-300), 0, 1)
         positions = self.support.gathered(law.quantile(within, beyond))
         for atom, start, chance in zip(atoms, starts, chances, strict=False):
             positions[(start <= ranks) & (ranks < start + chance)] = atom
         return positions
 
-    def move(self, values: FloatArray, before: FloatArray, after: FloatArray, keys: Keys, purpose: str) -> FloatArray:
+    def move(
+        self, values: FloatArray, before: FloatArray, after: FloatArray, keys: Keys, purpose: str
+    ) -> FloatArray:
         positions = self.support.positions(values)
         inside = self.support.within_walls(positions)
         ranks, beyond = self.ranks(inside, before, MOVING, uniforms(keys, purpose))
-        return self.support.values(self.quantiles(ranks, beyond, after, BASELINE), positions - inside)
+        return self.support.values(
+            self.quantiles(ranks, beyond, after, BASELINE), positions - inside
+        )
 
 
 def _spread_out(group: Observed, support: Support) -> Observed:
@@ -126,9 +162,13 @@ class CategoryNode:
     chances: Chances
     is_random = True
 
-    def move(self, values: FloatArray, before: FloatArray, after: FloatArray, keys: Keys, purpose: str) -> FloatArray:
+    def move(
+        self, values: FloatArray, before: FloatArray, after: FloatArray, keys: Keys, purpose: str
+    ) -> FloatArray:
         compositions = self.chances.given(before, MOVING), self.chances.given(after, BASELINE)
-        return np.asarray(relabel(values.astype(int), *compositions, uniforms(keys, purpose)), dtype=float)
+        return np.asarray(
+            relabel(values.astype(int), *compositions, uniforms(keys, purpose)), dtype=float
+        )
 
 
 @part
@@ -146,15 +186,32 @@ class SimplexNode:
         x, y = chances.given(source.parents, MOVING).T, chances.given(target.parents, BASELINE).T
         # Compositions that span too few directions have no Gaussian map, but always an exact plan.
         spans = np.linalg.svd(ilr(x) - ilr(x).mean(axis=0), compute_uv=False)
-        transport = SimplexMap(method if spans[-1] > 1e-4 * spans[0] + 1e-9 else "dirichlet").fit(x, y, source.weights, target.weights)
-        shares = np.bincount(groups[BASELINE].outcome.astype(int), groups[BASELINE].weights, x.shape[1])
-        offsets = fit_offsets(transport.transform(x), source.outcome.astype(int), _keys(source), source.weights, shares, 0)
+        transport = SimplexMap(method if spans[-1] > 1e-4 * spans[0] + 1e-9 else "dirichlet").fit(
+            x, y, source.weights, target.weights
+        )
+        shares = np.bincount(
+            groups[BASELINE].outcome.astype(int), groups[BASELINE].weights, x.shape[1]
+        )
+        offsets = fit_offsets(
+            transport.transform(x),
+            source.outcome.astype(int),
+            _keys(source),
+            source.weights,
+            shares,
+            0,
+        )
         return SimplexNode(chances, transport.__getstate__()["fitted"], offsets)
 
-    def move(self, values: FloatArray, before: FloatArray, after: FloatArray, keys: Keys, purpose: str) -> FloatArray:
-        compositions = SimplexMap()._adopt(self.transport).transform(self.chances.given(before, MOVING).T)
+    def move(
+        self, values: FloatArray, before: FloatArray, after: FloatArray, keys: Keys, purpose: str
+    ) -> FloatArray:
+        compositions = (
+            SimplexMap()._adopt(self.transport).transform(self.chances.given(before, MOVING).T)
+        )
         own_keys = number_keys(uniforms(keys, purpose))
-        return np.asarray(choose_labels(compositions, values.astype(int), own_keys, self.offsets, 0), dtype=float)
+        return np.asarray(
+            choose_labels(compositions, values.astype(int), own_keys, self.offsets, 0), dtype=float
+        )
 
 
 Node = OrderedNode | CategoryNode | SimplexNode

@@ -19,11 +19,15 @@ _TOP_LEVELS = 3
 _CELLS = 2**_TOP_LEVELS
 
 
-def quantile_table(values: FloatArray, weights: FloatArray, points: int) -> tuple[FloatArray, FloatArray]:
+def quantile_table(
+    values: FloatArray, weights: FloatArray, points: int
+) -> tuple[FloatArray, FloatArray]:
     """Return normal scores that reach into the tails, and the strictly increasing quantiles at them."""
     from scipy.special import ndtr, ndtri
 
-    scores = np.linspace(-1, 1, points) * -ndtri(0.45 / min(max(weights.sum(), 4), max(len(values), 4)))
+    scores = np.linspace(-1, 1, points) * -ndtri(
+        0.45 / min(max(weights.sum(), 4), max(len(values), 4))
+    )
     quantiles = weighted_quantile(values, ndtr(scores + 1e-7), weights)
     return scores, quantiles + 1e-9 * (1 + np.abs(quantiles).max()) * scores
 
@@ -53,13 +57,26 @@ class Residuals:
             depth = 2 << (node.bit_length() - 1)
             halves = [(rank * depth).astype(int) + depth for rank in ranks]
             inside = [
-                Group(g.features[:, h // 2 == node], 0.5 - h[h // 2 == node] % 2, 4 * g.weights[h // 2 == node])
+                Group(
+                    g.features[:, h // 2 == node],
+                    0.5 - h[h // 2 == node] % 2,
+                    4 * g.weights[h // 2 == node],
+                )
                 for g, h in zip(groups, halves, strict=True)
             ]
             enough = sum(len(group.outcome) for group in inside) > 4
-            splits.append(least_squares(inside, blocks, 1.5, free=1) if enough else np.zeros((len(groups), len(blocks))))
+            splits.append(
+                least_squares(inside, blocks, 1.5, free=1)
+                if enough
+                else np.zeros((len(groups), len(blocks)))
+            )
         levels = int(np.clip(np.log2(weights.sum() / 12), _TOP_LEVELS, 10))
-        counts = np.array([np.bincount((r * 2**levels).astype(int), g.weights, 2**levels) for r, g in zip(ranks, groups, strict=True)])
+        counts = np.array(
+            [
+                np.bincount((r * 2**levels).astype(int), g.weights, 2**levels)
+                for r, g in zip(ranks, groups, strict=True)
+            ]
+        )
         return Residuals(*table, np.stack(splits, axis=1), _finer_ranks(counts, levels))
 
     def cells(self, left_excess: FloatArray) -> FloatArray:
@@ -70,11 +87,16 @@ class Residuals:
             shares = np.stack([shares * split, shares * (1 - split)], axis=1).reshape(2 * count, -1)
         return np.concatenate([np.zeros_like(shares[:1]), np.cumsum(shares, axis=0)])
 
-    def cdf(self, residuals: FloatArray, cells: FloatArray, group: int) -> tuple[FloatArray, FloatArray]:
+    def cdf(
+        self, residuals: FloatArray, cells: FloatArray, group: int
+    ) -> tuple[FloatArray, FloatArray]:
         """Return each residual's rank, and how far it lies beyond all those fitted."""
         inside = np.clip(residuals, self.quantiles[0], self.quantiles[-1])
         grid = np.linspace(0, 1, self.finer.shape[1])
-        cell, within = np.divmod(np.interp(_pooled_ranks(inside, self.scores, self.quantiles), grid, self.finer[group]), 1)
+        cell, within = np.divmod(
+            np.interp(_pooled_ranks(inside, self.scores, self.quantiles), grid, self.finer[group]),
+            1,
+        )
         low, high = pick(cells, cell.astype(int)), pick(cells, cell.astype(int) + 1)
         return low + within * (high - low), residuals - inside
 
@@ -83,7 +105,11 @@ class Residuals:
 
         cell = (cells[1:-1] <= ranks).sum(axis=0)
         low, high = pick(cells, cell), pick(cells, cell + 1)
-        pooled = np.interp(cell + (ranks - low) / (high - low), self.finer[group], np.linspace(0, 1, self.finer.shape[1]))
+        pooled = np.interp(
+            cell + (ranks - low) / (high - low),
+            self.finer[group],
+            np.linspace(0, 1, self.finer.shape[1]),
+        )
         return np.asarray(np.interp(ndtri(pooled), self.scores, self.quantiles))
 
 
@@ -102,7 +128,9 @@ def _finer_ranks(counts: FloatArray, levels: int) -> FloatArray:
         surprise = (own[0] - own[-1]) ** 2 / (pooled * (1 - pooled) * (1 / totals).sum(axis=0))
         # Keep a difference if its whole level shows more than chance, or if it stands out alone.
         chance = 1 + 2.5 * np.sqrt(2 / len(surprise))
-        trust = np.maximum(1 - chance / max(surprise.mean(), chance), 1 - 12 / np.maximum(surprise, 12))
+        trust = np.maximum(
+            1 - chance / max(surprise.mean(), chance), 1 - 12 / np.maximum(surprise, 12)
+        )
         left = np.clip(0.5 + trust * (own - pooled), 0.002, 0.998)
         shares = np.stack([shares * left, shares * (1 - left)], axis=2).reshape(len(counts), -1)
     return np.concatenate([np.zeros((len(counts), 1)), np.cumsum(shares, axis=1)], axis=1)

@@ -89,38 +89,75 @@ class SequentialTransport(Model):
     def fit(self, data: Any, sample_weight: Any = None) -> Self:
         """Learn each moving node's law given its parents, in every group."""
         frame, parents, sensitive = Frame(data), as_parents(self.graph), str(self.sensitive)
-        moving = conditioning_sets(parents, sensitive, as_names(self.resolving), map(as_names, self.confounded))
+        moving = conditioning_sets(
+            parents, sensitive, as_names(self.resolving), map(as_names, self.confounded)
+        )
         categories = as_choice(self.categories, "categories", ("conditional", *SIMPLEX_METHODS))
         kinds = {**(self.kinds or {}), sensitive: "categorical"}
-        choices = self.estimator if isinstance(self.estimator, Mapping) else dict.fromkeys(moving, self.estimator)
+        choices = (
+            self.estimator
+            if isinstance(self.estimator, Mapping)
+            else dict.fromkeys(moving, self.estimator)
+        )
         key_names = frame.names if self.id_column is None else as_names(self.id_column)
-        for role, names in {"graph": parents, "kinds": kinds, "estimator": choices, "id_column": key_names}.items():
+        named: dict[str, Any] = {
+            "graph": parents,
+            "kinds": kinds,
+            "estimator": choices,
+            "id_column": key_names,
+        }
+        for role, names in named.items():
             if unknown := [name for name in names if name not in frame.names]:
-                raise InputError(f"{role} names {unknown[0]!r}, which is not a column of data {frame.names}")
+                raise InputError(
+                    f"{role} names {unknown[0]!r}, which is not a column of data {frame.names}"
+                )
         weights = _as_row_weights(frame, sample_weight)
-        names = [sensitive, *sorted({*moving, *(name for given in moving.values() for name in given)} - {sensitive})]
+        names = [
+            sensitive,
+            *sorted(
+                {*moving, *(name for given in moving.values() for name in given)} - {sensitive}
+            ),
+        ]
         variables = [Variable.of(frame, name, kinds.get(name), weights > 0) for name in names]
         values = np.array([variable.read(frame, weights > 0) for variable in variables])
         levels = variables[0].levels or []
         if as_label(self.baseline) not in levels:
-            raise InputError(f"baseline is {self.baseline!r}, but column {sensitive!r} has the groups {levels}")
+            raise InputError(
+                f"baseline is {self.baseline!r}, but column {sensitive!r} has the groups {levels}"
+            )
         if len(levels) < 2:
             raise InputError(f"column {sensitive!r} has only the baseline group; another is needed")
         baseline = levels.index(as_label(self.baseline))
 
         rows = Rows.of(values[:, weights > 0], weights[weights > 0])
         sample = rows.values[:, :_BASIS_ROWS], rows.weights[:_BASIS_ROWS]
-        bases = [fit_basis(x, sample[1], ordered=variable.ordered) for variable, x in zip(variables, sample[0], strict=True)]
+        bases = [
+            fit_basis(x, sample[1], ordered=variable.ordered)
+            for variable, x in zip(variables, sample[0], strict=True)
+        ]
         steps = []
         for done, (node, given) in enumerate(moving.items()):
             notify(f"fitting {node}", done / len(moving))
             estimator = as_estimator(choices.get(node, "auto"), has_parents=given != [sensitive])
             positions = [names.index(name) for name in given]
-            steps.append(Step.fit(rows, variables, bases, names.index(node), positions, baseline, estimator, categories))
+            steps.append(
+                Step.fit(
+                    rows,
+                    variables,
+                    bases,
+                    names.index(node),
+                    positions,
+                    baseline,
+                    estimator,
+                    categories,
+                )
+            )
         if not any(step.is_random for step in steps):
             key_names = []
         elif len(rows.weights) < 50 * _FEWEST_KEYS:
-            _require_distinct_keys(frame_keys(frame, key_names)[(values[0] != baseline) & (weights > 0)])
+            _require_distinct_keys(
+                frame_keys(frame, key_names)[(values[0] != baseline) & (weights > 0)]
+            )
         in_baseline = rows.values[:, rows.values[0] == baseline]
         return self._adopt(
             {
@@ -129,7 +166,10 @@ class SequentialTransport(Model):
                 "baseline": baseline,
                 "key_names": key_names,
                 "seed": as_count(self.seed, "seed", 0),
-                "baseline_values": [np.array([x.min(), x.max()]) if v.ordered else np.unique(x) for v, x in zip(variables, in_baseline, strict=True)],
+                "baseline_values": [
+                    np.array([x.min(), x.max()]) if v.ordered else np.unique(x)
+                    for v, x in zip(variables, in_baseline, strict=True)
+                ],
             }
         )
 
@@ -155,10 +195,15 @@ class SequentialTransport(Model):
         frame, before, after = self._transported(data)
         weights = _as_row_weights(frame, sample_weight)
         rows = Rows.of(before[:, weights > 0], weights[weights > 0])
-        rows = Rows(*(array[..., :_BASIS_ROWS] for array in rows))
+        rows = Rows._make(array[..., :_BASIS_ROWS] for array in rows)
         moving = weights * (before[0] != self._baseline)
         table = [
-            diagnose_step(step, rows, self._baseline) | {"outside_support": self._is_outside(step, before, after) @ moving / (moving.sum() or 1)}
+            diagnose_step(step, rows, self._baseline)
+            | {
+                "outside_support": self._is_outside(step, before, after)
+                @ moving
+                / (moving.sum() or 1)
+            }
             for step in self._steps
         ]
         return pd.DataFrame(table, index=pd.Index(list(self.moved_), name="node"))
@@ -171,14 +216,21 @@ class SequentialTransport(Model):
         import pandas as pd
 
         _, before, after = self._transported(data)
-        flags = {name: self._is_outside(step, before, after) for name, step in zip(self.moved_, self._steps, strict=True)}
+        flags = {
+            name: self._is_outside(step, before, after)
+            for name, step in zip(self.moved_, self._steps, strict=True)
+        }
         return pd.DataFrame(flags, index=getattr(data, "index", None))
 
     def _is_outside(self, step: Step, before: FloatArray, after: FloatArray) -> Any:
         outside = np.zeros(before.shape[1], dtype=bool)
         for index in (step.node, *step.parents):
             seen, x = self._baseline_values[index], after[index]
-            outside |= (x < seen[0]) | (x > seen[-1]) if self._variables[index].ordered else ~np.isin(x, seen)
+            outside |= (
+                (x < seen[0]) | (x > seen[-1])
+                if self._variables[index].ordered
+                else ~np.isin(x, seen)
+            )
         return outside & (before[0] != self._baseline)
 
     def _transported(self, data: Any) -> tuple[Frame, FloatArray, FloatArray]:
@@ -198,18 +250,30 @@ class SequentialTransport(Model):
         return frame, before, after
 
     def _as_frame(self, frame: Frame, values: FloatArray, changed: Sequence[int]) -> Any:
-        return frame.replaced({self._variables[k].name: (values[k], self._variables[k].levels) for k in changed})
+        return frame.replaced(
+            {self._variables[k].name: (values[k], self._variables[k].levels) for k in changed}
+        )
 
     def _restore(self, fitted: dict[str, Any]) -> None:
         self._variables: list[Variable] = unpack(fitted["variables"])
         self._steps: list[Step] = unpack(fitted["steps"])
         self._baseline, self._seed = int(fitted["baseline"]), int(fitted["seed"])
-        self._key_names, self._baseline_values = list(fitted["key_names"]), fitted["baseline_values"]
+        self._key_names, self._baseline_values = (
+            list(fitted["key_names"]),
+            fitted["baseline_values"],
+        )
         names = [variable.name for variable in self._variables]
-        self.moved_ = {names[s.node]: [names[k] for k in [0] * (len(s.models) > 1) + s.parents] for s in self._steps}
+        self.moved_ = {
+            names[s.node]: [names[k] for k in [0] * (len(s.models) > 1) + s.parents]
+            for s in self._steps
+        }
 
     def __getstate__(self) -> dict[str, Any]:
-        plain = {"graph": as_parents(self.graph), "baseline": as_label(self.baseline), "resolving": as_names(self.resolving)}
+        plain = {
+            "graph": as_parents(self.graph),
+            "baseline": as_label(self.baseline),
+            "resolving": as_names(self.resolving),
+        }
         return {"params": self.get_params() | plain, "fitted": self._fitted}
 
 
@@ -219,7 +283,9 @@ def _as_row_weights(frame: Frame, sample_weight: Any) -> FloatArray:
     if sample_weight is None:
         return np.ones(frame.rows)
     weights = as_weights(sample_weight, "sample_weight")
-    check_same_rows(("data", frame.native, frame.rows), ("sample_weight", sample_weight, len(weights)))
+    check_same_rows(
+        ("data", frame.native, frame.rows), ("sample_weight", sample_weight, len(weights))
+    )
     return weights
 
 

@@ -42,11 +42,17 @@ class Step:
     ) -> "Step":
         parents, variable = [index for index in given if index], variables[node]
         own_bases = [bases[index] for index in parents]
-        support = Support.fit(rows.values[node], rows.weights, is_levels=variable.levels is not None) if variable.ordered else None
+        support = (
+            Support.fit(rows.values[node], rows.weights, is_levels=variable.levels is not None)
+            if variable.ordered
+            else None
+        )
 
         def observed(chosen: Any) -> Observed:
             first = np.flatnonzero(chosen)[:_FITTED_ROWS]
-            return Observed(rows.values[np.ix_(parents, first)], rows.values[node, first], rows.weights[first])
+            return Observed(
+                rows.values[:, first][parents], rows.values[node, first], rows.weights[first]
+            )
 
         def model(groups: list[Observed]) -> Node:
             if support:
@@ -60,7 +66,14 @@ class Step:
             return Step(node, parents, [model([observed(rows.weights)])])
         target = observed(rows.values[0] == baseline)
         levels = range(len(variables[0].levels or ()))
-        return Step(node, parents, [None if k == baseline else model([target, observed(rows.values[0] == k)]) for k in levels])
+        return Step(
+            node,
+            parents,
+            [
+                None if k == baseline else model([target, observed(rows.values[0] == k)])
+                for k in levels
+            ],
+        )
 
     @property
     def is_random(self) -> bool:
@@ -71,7 +84,11 @@ class Step:
         blocks = []
         for level, model in enumerate(self.models):
             rows = np.flatnonzero(chosen & (levels == level) if len(self.models) > 1 else chosen)
-            blocks += [(model, rows[at : at + _BLOCK_ROWS]) for at in range(0, len(rows), _BLOCK_ROWS) if model]
+            blocks += [
+                (model, rows[at : at + _BLOCK_ROWS])
+                for at in range(0, len(rows), _BLOCK_ROWS)
+                if model
+            ]
         return blocks
 
     def move(self, before: FloatArray, after: FloatArray, keys: Keys, purpose: str) -> None:
@@ -79,4 +96,6 @@ class Step:
         causes = self.parents if len(self.models) == 1 else [0]
         for model, rows in self.blocks(before[0], (before[causes] != after[causes]).any(axis=0)):
             parents = np.ix_(self.parents, rows)
-            after[self.node, rows] = model.move(before[self.node, rows], before[parents], after[parents], keys[rows], purpose)
+            after[self.node, rows] = model.move(
+                before[self.node, rows], before[parents], after[parents], keys[rows], purpose
+            )

@@ -20,7 +20,11 @@ def _lattice(distinct: FloatArray) -> tuple[float, int]:
     for decimals in range(5):
         scaled = distinct * 10**decimals
         whole = np.round(scaled)
-        if np.abs(whole).max() < 2**53 and np.abs(scaled - whole).max() < 1e-6 and (np.diff(whole) > 0).all():
+        if (
+            np.abs(whole).max() < 2**53
+            and np.abs(scaled - whole).max() < 1e-6
+            and (np.diff(whole) > 0).all()
+        ):
             return float(np.gcd.reduce(np.diff(whole).astype(np.int64))) / 10**decimals, decimals
     return 0.0, 0
 
@@ -48,7 +52,13 @@ class Support:
         step, decimals = _lattice(distinct)
         regular = step > 0 and np.ptp(distinct) / step < 1.3 * len(distinct)
         repeated = len(distinct) <= _FIXED_VALUES and weights.sum() >= 4 * len(distinct)
-        fixed = distinct if is_levels or len(distinct) == 1 or (repeated and not (regular and (step == 1 or len(distinct) > _FEW_VALUES))) else None
+        fixed = (
+            distinct
+            if is_levels
+            or len(distinct) == 1
+            or (repeated and not (regular and (step == 1 or len(distinct) > _FEW_VALUES)))
+            else None
+        )
         if fixed is not None:
             distinct, step, decimals = np.arange(len(distinct), dtype=float), 1.0, 0
         span = [float(distinct[0]), float(distinct[-1])]
@@ -56,20 +66,44 @@ class Support:
             return Support(fixed, distinct, step, decimals, True, span, None, [True, True])
         # On a lattice a point mass is needed only at an end, or where it towers over its neighbours.
         neighbours = np.maximum(np.r_[0, shares[:-1]], np.r_[shares[1:], 0])
-        towering = (shares >= POINT_MASS / 8) & (shares > 4 * neighbours) & (shares * weights.sum() > 8) & ((counts > 4) | repeated)
+        towering = (
+            (shares >= POINT_MASS / 8)
+            & (shares > 4 * neighbours)
+            & (shares * weights.sum() > 8)
+            & ((counts > 4) | repeated)
+        )
         leading = np.logical_and.accumulate((shares >= POINT_MASS) & (repeated | (counts > 4)))
         chosen = np.flatnonzero(towering | leading)
         chosen = np.sort(chosen[np.argsort(-shares[chosen].round(9), kind="stable")[:_MAX_ATOMS]])
         rest, rest_shares = np.delete(distinct, chosen), np.delete(shares, chosen)
-        least, low, lowish, highish, high, most = weighted_quantile(rest, [0, 0.005, 0.05, 0.95, 0.995, 1], rest_shares)
+        least, low, lowish, highish, high, most = weighted_quantile(
+            rest, [0, 0.005, 0.05, 0.95, 0.995, 1], rest_shares
+        )
         # A density that stays up to the last value shows a bound; one that thins out does not.
         sparse = weights.sum() < 400
         walls = [
-            bool(fixed is not None or least > span[0] or (not sparse and low - least <= 0.25 * (lowish - low))),
-            bool(fixed is not None or most < span[1] or (not sparse and most - high <= 0.25 * (high - highish))),
+            bool(
+                fixed is not None
+                or least > span[0]
+                or (not sparse and low - least <= 0.25 * (lowish - low))
+            ),
+            bool(
+                fixed is not None
+                or most < span[1]
+                or (not sparse and most - high <= 0.25 * (high - highish))
+            ),
         ]
         coarse = bool(step > _FINE_LATTICE * (highish - lowish))
-        return Support(fixed, distinct[chosen], step, decimals, coarse, span, [float(least), float(most)], walls)
+        return Support(
+            fixed,
+            distinct[chosen],
+            step,
+            decimals,
+            coarse,
+            span,
+            [float(least), float(most)],
+            walls,
+        )
 
     def positions(self, values: FloatArray) -> FloatArray:
         if self.fixed is None:
@@ -77,7 +111,10 @@ class Support:
         return np.searchsorted((self.fixed[1:] + self.fixed[:-1]) / 2, values) * 1.0
 
     def within_walls(self, positions: FloatArray) -> FloatArray:
-        low, high = (end if wall else sign * np.inf for end, wall, sign in zip(self.span, self.walls, (-1, 1), strict=True))
+        low, high = (
+            end if wall else sign * np.inf
+            for end, wall, sign in zip(self.span, self.walls, (-1, 1), strict=True)
+        )
         return np.clip(positions, low, high)
 
     def classes(self, positions: FloatArray) -> FloatArray:
@@ -106,7 +143,9 @@ class Support:
         if self.walls[0] or least == 0:
             positions = np.maximum(positions, least)
         elif least > 0:
-            positions = np.where(positions < least, least / (2 - np.minimum(positions, least) / least), positions)
+            positions = np.where(
+                positions < least, least / (2 - np.minimum(positions, least) / least), positions
+            )
         if self.walls[1] or (least >= 0 and most == 1):
             positions = np.minimum(positions, most)
         elif least >= 0 and 0.5 < most < 1:
@@ -119,5 +158,7 @@ class Support:
         if self.fixed is not None:
             return self.fixed[np.round(positions).astype(int)]
         low = self.span[0]
-        values = positions + (np.where(beyond < 0, beyond * positions / low, beyond) if low > 0 else beyond)
+        values = positions + (
+            np.where(beyond < 0, beyond * positions / low, beyond) if low > 0 else beyond
+        )
         return np.round(values, self.decimals) if self.step else values

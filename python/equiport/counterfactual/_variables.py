@@ -39,7 +39,9 @@ class Variable:
             )
         order = frame.level_order(name)
         if kind == "ordered" and order is None:
-            raise InputError(f"the levels of column {name!r} have no order; make it an ordered categorical")
+            raise InputError(
+                f"the levels of column {name!r} have no order; make it an ordered categorical"
+            )
         by_value: list[Any] = sorted(seen, key=lambda label: (isinstance(label, str), label))
         levels = by_value if order is None else [level for level in order if level in seen]
         return Variable(name, order is not None and kind != "categorical", levels)
@@ -53,12 +55,16 @@ class Variable:
             return values
         codes, labels = frame.labels(self.name)
         positions: dict[Any, int] = {level: position for position, level in enumerate(self.levels)}
-        table = np.array([positions.get(label, -2 if label is None else -1) for label in labels], dtype=float)
+        table = np.array(
+            [positions.get(label, -2 if label is None else -1) for label in labels], dtype=float
+        )
         values = table[codes]
         if (bad := (values < 0) if used is None else (values < -1) | ((values < 0) & used)).any():
             row = int(np.argmax(bad))
             if (label := labels[codes[row]]) is None:
-                raise InputError(f"{where} has a missing value at index {row}; fill it in or drop the row")
+                raise InputError(
+                    f"{where} has a missing value at index {row}; fill it in or drop the row"
+                )
             raise InputError(
                 f"{where} has {label!r} at index {row}, which was not present at fit "
                 f"(fitted: {self.levels!r:.200}); correct it, or fit on rows that include it"
@@ -74,7 +80,9 @@ def frame_keys(frame: Frame, names: Sequence[str]) -> Keys:
             values = frame.numbers(name)
             if not (np.abs(values) >= 2**53).any() or frame.holds(name) == "times":
                 return number_keys(values)
-            exact = text_keys(map(str, np.asarray(frame.column(name)).tolist()))  # long policy numbers
+            exact = text_keys(
+                map(str, np.asarray(frame.column(name)).tolist())
+            )  # long policy numbers
             return np.where(np.abs(values) >= 2**53, exact, number_keys(values))
         codes, labels = frame.labels(name)
         return np.asarray(text_keys(map(str, labels))[codes])

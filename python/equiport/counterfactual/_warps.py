@@ -26,10 +26,10 @@ class Warp:
         return (t**power - 1) / power if power else np.log(t), t ** (power - 1) / self.unit
 
     def _slope(self, y: FloatArray) -> FloatArray:
-        return self._curve(np.clip(y, *self.span))[1]
+        return self._curve(np.clip(y, self.span[0], self.span[1]))[1]
 
     def forward(self, y: FloatArray) -> FloatArray:
-        inside = np.clip(y, *self.span)
+        inside = np.clip(y, self.span[0], self.span[1])
         value, slope = self._curve(inside)
         return np.asarray(value + slope * (y - inside))
 
@@ -48,7 +48,9 @@ class Warp:
 
 def candidate_warps(y: FloatArray, weights: FloatArray) -> list[Warp]:
     """Return the warps that suit the range of `y`, the straight one first."""
-    least, lower, median, upper, most = map(float, weighted_quantile(y, [0, 0.25, 0.5, 0.75, 1], weights))
+    least, lower, median, upper, most = map(
+        float, weighted_quantile(y, [0, 0.25, 0.5, 0.75, 1], weights)
+    )
     span, spread = [least, most], (upper - lower) or (most - least) or 1.0
     warps = [Warp(1.0, median - spread, spread, span), Warp("asinh", median, spread, span)]
     if least > 0 and most > 1.5 * least and least > 1e-12 * median:

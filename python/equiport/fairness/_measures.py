@@ -29,7 +29,7 @@ def _cell_edges(pooled: _core.Distributions, bins: int | None) -> list[float]:
     # A value that fills several bins gets a cell to itself, or it would hide the values below it.
     ends = pooled.quantiles(np.arange(count + 1) / count)
     heavy = ends[1:][ends[1:] == ends[:-1]]
-    return np.union1d(edges, np.nextafter(heavy, -np.inf)).tolist()  # type: ignore[no-any-return]
+    return np.union1d(edges, np.nextafter(heavy, -np.inf)).tolist()
 
 
 def group_gaps(

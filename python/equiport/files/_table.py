@@ -108,8 +108,12 @@ class TableFile:
             try:
                 return text.cast(pa.date32())
             except pa.ArrowInvalid as error:
-                raise InputError(f"write the dates of column {name!r} as 2026-01-31 ({error})") from error
-        if 2 * pc.sum(pc.match_substring_regex(text, r"^[+-]?[\d.,][\d., ]*([eE][+-]?\d+)?$")).as_py() > len(text):
+                raise InputError(
+                    f"write the dates of column {name!r} as 2026-01-31 ({error})"
+                ) from error
+        if 2 * pc.sum(
+            pc.match_substring_regex(text, r"^[+-]?[\d.,][\d., ]*([eE][+-]?\d+)?$")
+        ).as_py() > len(text):
             return pa.chunked_array([self.numbers(name).values])
         return pa.chunked_array([pa.array(np.asarray(self.labels(name)))])
 
@@ -132,7 +136,9 @@ class TableFile:
         if as_parquet and self.dialect is not None:
             table = pa.table(list(map(typed_if_lossless, table.columns)), table.column_names)
         for name, values in added.items():
-            table = table.append_column(name, pa.array(values) if as_parquet else self._as_text(pa.array(values)))
+            table = table.append_column(
+                name, pa.array(values) if as_parquet else self._as_text(pa.array(values))
+            )
         with replacing(path) as temporary:
             if as_parquet:
                 pq.write_table(table, temporary)

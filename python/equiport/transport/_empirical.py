@@ -66,7 +66,11 @@ class EmpiricalMap(PointMap):
         # Moving either sample changes no plan, and centred points lose the fewest digits.
         centres = source.mean(), target.mean()
         x, y = (source.points - centres[0]) / scale, (target.points - centres[1]) / scale
-        fitted: dict[str, Any] = {"feature_names": names, "scale": scale, "centres": np.array(centres)}
+        fitted: dict[str, Any] = {
+            "feature_names": names,
+            "scale": scale,
+            "centres": np.array(centres),
+        }
         if self.reg is None:
             cost, fitted["exact"] = _fit_exact(WeightedPoints(x, source.weights), y, target)
         else:
@@ -109,8 +113,7 @@ class EmpiricalMap(PointMap):
             soft = fitted["entropic"]
             reg, _ = as_accuracy(soft["reg"], DEFAULT_TOL)
             targets = stored_array(soft["targets"], -1, width)
-            self._map = _core.SoftProjection(targets, targets, soft["bases"], soft["logs"], reg
-            )
+            self._map = _core.SoftProjection(targets, targets, soft["bases"], soft["logs"], reg)
         self.cost_ = float(fitted["cost"])
         self._restore_names(fitted["feature_names"], width)
 
@@ -126,11 +129,16 @@ def barycentric_images(plan: Any, targets: FloatArray) -> tuple[FloatArray, Any]
     return images, masses > 0
 
 
-def _fit_exact(source: WeightedPoints, y: FloatArray, target: WeightedPoints) -> tuple[float, dict[str, Any]]:
+def _fit_exact(
+    source: WeightedPoints, y: FloatArray, target: WeightedPoints
+) -> tuple[float, dict[str, Any]]:
     coupling = solve_points(source.points, y, source.weights, target.weights)
     # Rows whose weight is too small for the solver to see are left to count as new ones.
     images, placed = barycentric_images(coupling.plan, target.points)
-    state = {"sources": source.points[placed], "images": images[placed], "potentials": coupling.potentials[0][placed],
+    state = {
+        "sources": source.points[placed],
+        "images": images[placed],
+        "potentials": coupling.potentials[0][placed],
         "spreads": _nonzero(_spreads(source)),
     }
     return coupling.cost, state

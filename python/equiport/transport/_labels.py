@@ -5,7 +5,15 @@ from typing import Any, Self
 import numpy as np
 
 from equiport import simplex
-from equiport._inputs import FloatArray, Label, as_attributes, as_count, as_label, as_weights, check_same_rows
+from equiport._inputs import (
+    FloatArray,
+    Label,
+    as_attributes,
+    as_count,
+    as_label,
+    as_weights,
+    check_same_rows,
+)
 from equiport._inputs.matrices import as_points
 from equiport._keys import Keys, number_keys, row_keys, text_keys, uniforms
 from equiport._model import Model
@@ -27,7 +35,11 @@ def relabel(own: Any, before: FloatArray, after: FloatArray, draws: FloatArray) 
     keep = np.minimum(after[own, rows] / np.maximum(before[own, rows], 1e-300), 1)
     gains = np.cumsum(np.maximum(after - before, 0), axis=0)
     place = (draws - keep) / np.maximum(1 - keep, 1e-300) * gains[-1]
-    return np.where((draws < keep) | (gains[-1] <= 0), own, np.minimum((gains <= place).sum(axis=0), len(gains) - 1))
+    return np.where(
+        (draws < keep) | (gains[-1] <= 0),
+        own,
+        np.minimum((gains <= place).sum(axis=0), len(gains) - 1),
+    )
 
 
 def _costs(compositions: FloatArray, own: Any, keys: Keys, seed: int) -> FloatArray:
@@ -38,13 +50,24 @@ def _costs(compositions: FloatArray, own: Any, keys: Keys, seed: int) -> FloatAr
     return costs if own is None else costs + 30.0 * classes * (np.arange(classes) != own[:, None])
 
 
-def fit_offsets(compositions: FloatArray, own: Any, keys: Keys, weights: FloatArray, shares: FloatArray, seed: int) -> FloatArray:
+def fit_offsets(
+    compositions: FloatArray,
+    own: Any,
+    keys: Keys,
+    weights: FloatArray,
+    shares: FloatArray,
+    seed: int,
+) -> FloatArray:
     """Return the potentials of the classes in the cheapest labelling that meets `shares`."""
     costs = _costs(compositions, own, keys, seed)
-    return solve(costs, weights / weights.sum(), shares / shares.sum()).potentials[1] - 1e9 * (shares == 0)
+    return solve(costs, weights / weights.sum(), shares / shares.sum()).potentials[1] - 1e9 * (
+        shares == 0
+    )
 
 
-def choose_labels(compositions: FloatArray, own: Any, keys: Keys, offsets: FloatArray, seed: int) -> Any:
+def choose_labels(
+    compositions: FloatArray, own: Any, keys: Keys, offsets: FloatArray, seed: int
+) -> Any:
     reduced = _costs(compositions, own, keys, seed) - offsets
     # The plan splits a few rows between classes; rounding must not decide where those go.
     return (reduced <= reduced.min(axis=1, keepdims=True) + 1e-9).argmax(axis=1)
@@ -66,22 +89,38 @@ class LabelMap(Model):
         self.shares = shares
         self.seed = seed
 
-    def fit(self, compositions: Any, labels: Any = None, sample_weight: Any = None, *, ids: Any = None) -> Self:
+    def fit(
+        self, compositions: Any, labels: Any = None, sample_weight: Any = None, *, ids: Any = None
+    ) -> Self:
         """Learn the offset for each class that makes these rows meet the shares."""
         classes = [as_label(label) for label in self.shares]
-        shares, seed = as_weights(list(self.shares.values()), "shares"), as_count(self.seed, "seed", 0)
+        shares, seed = (
+            as_weights(list(self.shares.values()), "shares"),
+            as_count(self.seed, "seed", 0),
+        )
         points, own, keys = _as_rows(compositions, labels, ids, classes)
-        rows, weights = WeightedPoints.of(np.arange(len(points))[:, None], compositions, sample_weight, ("compositions", "sample_weight"))
+        rows, weights = WeightedPoints.of(
+            np.arange(len(points))[:, None],
+            compositions,
+            sample_weight,
+            ("compositions", "sample_weight"),
+        )
         used = rows[:, 0]
-        offsets = fit_offsets(points[used], None if own is None else own[used], keys[used], weights, shares, seed)
-        return self._adopt({"classes": classes, "offsets": offsets, "seed": seed, "has_labels": labels is not None})
+        offsets = fit_offsets(
+            points[used], None if own is None else own[used], keys[used], weights, shares, seed
+        )
+        return self._adopt(
+            {"classes": classes, "offsets": offsets, "seed": seed, "has_labels": labels is not None}
+        )
 
     def transform(self, compositions: Any, labels: Any = None, *, ids: Any = None) -> Any:
         """Return each row's label."""
         self._require_fitted()
         if (labels is not None) != self._has_labels:
             raise InputError("labels must be given to both fit and transform, or to neither")
-        chosen = choose_labels(*_as_rows(compositions, labels, ids, self.classes_), self._offsets, self._seed)
+        chosen = choose_labels(
+            *_as_rows(compositions, labels, ids, self.classes_), self._offsets, self._seed
+        )
         return np.array(self.classes_, dtype=object)[chosen]
 
     def _restore(self, fitted: dict[str, Any]) -> None:
@@ -95,20 +134,28 @@ class LabelMap(Model):
         return {"params": {"shares": pairs, "seed": self.seed}, "fitted": self._fitted}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state | {"params": state["params"] | {"shares": dict(state["params"]["shares"])}})
+        super().__setstate__(
+            state | {"params": state["params"] | {"shares": dict(state["params"]["shares"])}}
+        )
 
 
-def _as_rows(compositions: Any, labels: Any, ids: Any, classes: list[Label]) -> tuple[FloatArray, Any, Keys]:
+def _as_rows(
+    compositions: Any, labels: Any, ids: Any, classes: list[Label]
+) -> tuple[FloatArray, Any, Keys]:
     points = simplex.closure(as_points(compositions, "compositions").values, name="compositions")
     if points.shape[1] != len(classes):
-        raise InputError(f"compositions has {points.shape[1]} columns but shares has {len(classes)} classes")
+        raise InputError(
+            f"compositions has {points.shape[1]} columns but shares has {len(classes)} classes"
+        )
     arguments, own = [("compositions", compositions, len(points))], None
     columns = [number_keys(np.ascontiguousarray(column)) for column in points.T]
     if labels is not None:
         grouping = as_attributes(labels)[0]
         if unknown := [label for label in grouping.labels if label not in classes]:
             raise InputError(f"labels has {unknown[0]!r}, which is not in shares; add it")
-        own = np.array([classes.index(label) for label in grouping.labels], dtype=np.int64)[grouping.codes]
+        own = np.array([classes.index(label) for label in grouping.labels], dtype=np.int64)[
+            grouping.codes
+        ]
         arguments.append(("labels", labels, len(own)))
     if ids is not None:
         columns = [text_keys(map(str, np.asarray(ids).tolist()))]

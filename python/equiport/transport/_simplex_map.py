@@ -48,29 +48,49 @@ class SimplexMap(PointMap):
         self.method = method
         self.ddof = ddof
 
-    def fit(self, source: Any, target: Any, source_weight: Any = None, target_weight: Any = None) -> Self:
+    def fit(
+        self, source: Any, target: Any, source_weight: Any = None, target_weight: Any = None
+    ) -> Self:
         """Learn the map from the compositions of `source` to those of `target`."""
         method = as_choice(self.method, "method", SIMPLEX_METHODS)
         first, second, names = as_source_and_target(source, target, source_weight, target_weight)
-        x, y = simplex.closure(first.points, name="source"), simplex.closure(second.points, name="target")
+        x, y = (
+            simplex.closure(first.points, name="source"),
+            simplex.closure(second.points, name="target"),
+        )
         small = max(min(x[x > 0].min(), y[y > 0].min()) / 2, _SMALLEST_PART)
         small = float(min(small, 0.01 / x.shape[1]))
         x, y = _positive(x, small), _positive(y, small)
         fitted = {"method": method, "small": small, "parts": x.shape[1], "feature_names": names}
         if method != "dirichlet":
             forward, _ = _COORDINATES[method]
-            gaussian = GaussianMap(ddof=self.ddof).fit(forward(x), forward(y), first.weights, second.weights)
-            return self._adopt(fitted | {"gaussian": gaussian._fitted, "cost": gaussian.distance_**2})
-        (x, a), (y, b) = WeightedPoints(x, first.weights).canonical(), WeightedPoints(y, second.weights).canonical()
+            gaussian = GaussianMap(ddof=self.ddof).fit(
+                forward(x), forward(y), first.weights, second.weights
+            )
+            return self._adopt(
+                fitted | {"gaussian": gaussian._fitted, "cost": gaussian.distance_**2}
+            )
+        (x, a), (y, b) = (
+            WeightedPoints(x, first.weights).canonical(),
+            WeightedPoints(y, second.weights).canonical(),
+        )
         coupling = solve_points(x, y, a, b, metric="dirichlet")
         images, placed = barycentric_images(coupling.plan, y)
-        exact = {"sources": x[placed], "images": images[placed], "targets": y, "potentials": coupling.potentials[1]}
+        exact = {
+            "sources": x[placed],
+            "images": images[placed],
+            "targets": y,
+            "potentials": coupling.potentials[1],
+        }
         return self._adopt(fitted | exact | {"cost": coupling.cost})
 
     def interpolate(self, x: Any, t: float) -> FloatArray:
         """Return the compositions a share `t` of the way to each row's image, in Aitchison's geometry."""
         points, shape = self._as_rows(x)
-        start, share = _positive(simplex.closure(points, name="x"), self._small), as_real(t, "t", 0, 1)
+        start, share = (
+            _positive(simplex.closure(points, name="x"), self._small),
+            as_real(t, "t", 0, 1),
+        )
         return simplex.perturb(start ** (1 - share), self._apply(points) ** share).reshape(shape)
 
     def _apply(self, points: FloatArray) -> FloatArray:
@@ -88,7 +108,10 @@ class SimplexMap(PointMap):
         return images
 
     def _restore(self, fitted: dict[str, Any]) -> None:
-        self._method, self._small = as_choice(fitted["method"], "method", SIMPLEX_METHODS), float(fitted["small"])
+        self._method, self._small = (
+            as_choice(fitted["method"], "method", SIMPLEX_METHODS),
+            float(fitted["small"]),
+        )
         self._restore_names(fitted["feature_names"], int(fitted["parts"]))
         self.cost_ = float(fitted["cost"])
         if self._method != "dirichlet":

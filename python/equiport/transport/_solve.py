@@ -125,8 +125,13 @@ def solve_points(
     as_choice(metric, "metric", METRICS)
     (source, _), (target, _) = as_point_pair(x, y, ("x", "y"))
     if metric == "dirichlet":
-        if min(simplex.closure(source, name="x").min(), simplex.closure(target, name="y").min()) < 1e-51:
-            raise InputError("the Dirichlet cost needs every share above 1e-50; see simplex.replace_zeros")
+        if (
+            min(simplex.closure(source, name="x").min(), simplex.closure(target, name="y").min())
+            < 1e-51
+        ):
+            raise InputError(
+                "the Dirichlet cost needs every share above 1e-50; see simplex.replace_zeros"
+            )
         source, target = simplex.clr(source), simplex.clr(target)
     require_room_for_points(source, target, entropic=reg is not None)
     masses = as_masses(a, b, ("x", x, len(source)), ("y", y, len(target)))

@@ -42,12 +42,20 @@ pub struct SoftProjection {
 #[pymethods]
 impl SoftProjection {
     #[new]
-    fn new(targets: Matrix<'_>, values: Matrix<'_>, bases: Numbers<'_>, logs: Numbers<'_>, reg: f64) -> PyResult<Self> {
+    fn new(
+        targets: Matrix<'_>,
+        values: Matrix<'_>,
+        bases: Numbers<'_>,
+        logs: Numbers<'_>,
+        reg: f64,
+    ) -> PyResult<Self> {
         let (bases, logs) = (bases.as_slice()?, logs.as_slice()?);
         checked_dims(&targets, &[bases, logs])?;
         checked_dims(&values, &[bases])?;
         let map = entropic::SoftProjection::new(
-            targets.as_slice()?, values.as_slice()?, bases.to_vec(),
+            targets.as_slice()?,
+            values.as_slice()?,
+            bases.to_vec(),
             logs.to_vec(),
             reg,
         );

@@ -10,7 +10,10 @@ pub fn search(members: &Cloud, partners: &Cloud, query: Query, job: &Job) -> Res
     let sign = if query.side == ROWS { 1.0 } else { -1.0 };
     let shift = query.against.iter().copied().fold(f64::MIN, f64::max);
     let factors: Vec<f64> = (0..dims * count)
-        .map(|at| (sign * partners.point(at % count)[at / count] + (shift - query.against[at % count])).exp())
+        .map(|at| {
+            (sign * partners.point(at % count)[at / count] + (shift - query.against[at % count]))
+                .exp()
+        })
         .collect();
     let zeros = vec![0.0; count];
     let mut found = Shortlists::new(members.count(), query.keep)?;
@@ -27,9 +30,18 @@ pub fn search(members: &Cloud, partners: &Cloud, query: Query, job: &Job) -> Res
                     products.fill(0.0);
                     for (x, factors) in point.iter().zip(factors.chunks_exact(count)) {
                         let own = (-sign * x).exp();
-                        products.iter_mut().zip(factors).for_each(|(sum, factor)| *sum += own * factor);
+                        products
+                            .iter_mut()
+                            .zip(factors)
+                            .for_each(|(sum, factor)| *sum += own * factor);
                     }
-                    cheapest_in_row(&products, 1.0, &zeros, member * count / members.count(), &mut screened);
+                    cheapest_in_row(
+                        &products,
+                        1.0,
+                        &zeros,
+                        member * count / members.count(),
+                        &mut screened,
+                    );
                 },
             );
             for partner in entries[..len as usize].iter().map(|entry| entry.partner as usize) {

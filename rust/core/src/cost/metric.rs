@@ -17,7 +17,9 @@ impl Metric {
         match self {
             Self::SquaredEuclidean => gaps.map(|gap| gap * gap).sum(),
             Self::Euclidean => gaps.map(|gap| gap * gap).sum::<f64>().sqrt(),
-            Self::Dirichlet => (gaps.map(|gap| (-gap).exp_m1() + gap).sum::<f64>() / x.len() as f64).ln_1p(),
+            Self::Dirichlet => {
+                (gaps.map(|gap| (-gap).exp_m1() + gap).sum::<f64>() / x.len() as f64).ln_1p()
+            }
             Self::CityBlock => gaps.map(f64::abs).sum(),
         }
     }

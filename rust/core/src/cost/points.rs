@@ -83,7 +83,9 @@ impl Cost for Points<'_> {
 
     fn fill(&self, side: usize, member: usize, first: usize, costs: &mut [f64]) {
         if self.metric == Metric::Dirichlet {
-            return (first..).zip(costs).for_each(|(other, cost)| *cost = self.between(side, member, other));
+            return (first..)
+                .zip(costs)
+                .for_each(|(other, cost)| *cost = self.between(side, member, other));
         }
         let point = self.clouds[side].point(member);
         self.clouds[1 - side].by_axis().costs_from(point, self.metric, first, costs);

@@ -19,7 +19,8 @@ pub struct SoftProjection {
 impl SoftProjection {
     pub fn new(targets: &[f64], values: &[f64], bases: Vec<f64>, logs: Vec<f64>, reg: f64) -> Self {
         Self {
-            targets: Axes::new(targets, targets.len() / bases.len()), values: Axes::new(values, values.len() / bases.len()),
+            targets: Axes::new(targets, targets.len() / bases.len()),
+            values: Axes::new(values, values.len() / bases.len()),
             zeros: vec![0.0; bases.len()],
             ones: vec![1.0; bases.len()],
             bases,

@@ -4,3 +4,5 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 [ -x .venv/bin/python ] || "${PYTHON:-python3}" -m venv .venv
 source .venv/bin/activate
 python -m pip install --quiet "pip>=25.1"
+mkdir -p .venv/r-library
+export R_LIBS=$PWD/.venv/r-library RETICULATE_PYTHON=$PWD/.venv/bin/python

@@ -57,6 +57,8 @@ class SequentialTransport(Model):
 
     Attributes
     ----------
+    sensitive_
+        The attribute's column.
     moved_
         The columns that can change, in causal order, each with those it is conditioned on.
     """
@@ -263,6 +265,7 @@ class SequentialTransport(Model):
             fitted["baseline_values"],
         )
         names = [variable.name for variable in self._variables]
+        self.sensitive_ = names[0]
         self.moved_ = {
             names[s.node]: [names[k] for k in [0] * (len(s.models) > 1) + s.parents]
             for s in self._steps

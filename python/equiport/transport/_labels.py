@@ -60,9 +60,10 @@ def fit_offsets(
 ) -> FloatArray:
     """Return the potentials of the classes in the cheapest labelling that meets `shares`."""
     costs = _costs(compositions, own, keys, seed)
-    return solve(costs, weights / weights.sum(), shares / shares.sum()).potentials[1] - 1e9 * (
-        shares == 0
-    )
+    # Exact potentials would leave some rows on a boundary; a little entropy moves them off it.
+    return solve(
+        costs, weights / weights.sum(), shares / shares.sum(), reg=1e-7, tol=1e-7
+    ).potentials[1] - 1e9 * (shares == 0)
 
 
 def choose_labels(

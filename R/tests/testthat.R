@@ -1,0 +1,4 @@
+library(testthat)
+library(equiport)
+
+test_check("equiport")

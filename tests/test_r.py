@@ -24,7 +24,7 @@ def r():
             return pool.apply_async(evaluate, [code]).get(timeout=120)
 
         try:
-            run("library(equiport)")
+            run("library(equiport); 0")
         except Exception as error:
             (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(
                 f"no R package: {error}"

@@ -22,7 +22,7 @@ _SECONDS = {"date": 86_400, "time": 1}
 
 def _column_from_r(column: dict[str, Any]) -> Any:
     kind = column["$kind"]
-    values = np.frombuffer(
+    values: Any = np.frombuffer(
         column["bytes"], np.float64 if kind in ("double", *_SECONDS) else np.int32
     )
     if kind == "double":
@@ -63,7 +63,7 @@ def _column_to_r(values: Any) -> dict[str, Any]:
         flat = np.asarray(array, np.float64 if kind in ("double", "time") else np.int32).ravel(
             order="F"
         )
-        return {"$kind": kind, "bytes": bytearray(memoryview(flat)), **more}
+        return {"$kind": kind, "bytes": bytearray(flat.data), **more}
 
     if values.dtype.kind == "M":
         return packed("time", (values - pd.Timestamp(0)) / pd.Timedelta(seconds=1))

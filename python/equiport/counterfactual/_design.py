@@ -14,7 +14,6 @@ from equiport.transport._univariate import weighted_quantile
 _BANDS = (0, 3, 7, 14)
 _MAX_PAIRS = 6
 _INTERACTING_LEVELS = 4
-_INTERACTING_COSINES = 6
 POINT_MASS = 0.08
 
 Blocks = list[FloatArray]
@@ -98,7 +97,7 @@ class NumberBasis:
         curved = place[: self.cosines > 0]
         bands = [waves[start:end] for start, end in pairwise(_BANDS)]
         main = [line, curved, bands[0], (x == self.atoms[:, None]) * 1.0, *bands[1:]]
-        return main, [np.concatenate([line, curved]), waves[:_INTERACTING_COSINES]]
+        return main, [np.concatenate([line, curved]), bands[0]]
 
 
 Basis = LevelBasis | NumberBasis
@@ -164,11 +163,9 @@ class Design:
             coarse += [index < _COARSE_MAIN_BLOCKS for index in range(len(main))]
             factors.append(own_factors)
         for (a, waves_a), (b, waves_b) in ((factors[i], factors[j]) for i, j in self.pairs):
-            slow_a, slow_b, fast_a, fast_b = waves_a[:3], waves_b[:3], waves_a[3:], waves_b[3:]
-            blocks += [_products(a[:1], b[:1]), _products(a, b)[1:], _products(slow_a, slow_b)]
+            blocks += [_products(a[:1], b[:1]), _products(a, b)[1:], _products(waves_a, waves_b)]
             blocks += [_products(a, waves_b), _products(waves_a, b)]
-            blocks += [_products(slow_a[:2], fast_b), _products(fast_a, slow_b[:2])]
-            coarse += [True] + [False] * 6
+            coarse += [True] + [False] * 4
         sizes = [len(block) for block in blocks]
         return (
             np.concatenate(blocks),

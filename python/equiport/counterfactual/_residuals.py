@@ -52,6 +52,14 @@ class Residuals:
         weights = np.concatenate([group.weights for group in groups])
         table = quantile_table(np.concatenate([group.outcome for group in groups]), weights, 97)
         ranks = [_pooled_ranks(group.outcome, *table) for group in groups]
+        levels = int(np.clip(np.log2(weights.sum() / 12), _TOP_LEVELS, 10))
+        counts = np.array(
+            [
+                np.bincount((r * 2**levels).astype(int), g.weights, 2**levels)
+                for r, g in zip(ranks, groups, strict=True)
+            ]
+        )
+        differ = _shapes_differ(counts)
         splits = []
         for node in range(1, _CELLS):
             depth = 2 << (node.bit_length() - 1)
@@ -66,17 +74,10 @@ class Residuals:
             ]
             enough = sum(len(group.outcome) for group in inside) > 4
             splits.append(
-                least_squares(inside, blocks, 1.5, free=1)
+                least_squares(inside, blocks, 1.5, free=1 + differ)
                 if enough
                 else np.zeros((len(groups), len(blocks)))
             )
-        levels = int(np.clip(np.log2(weights.sum() / 12), _TOP_LEVELS, 10))
-        counts = np.array(
-            [
-                np.bincount((r * 2**levels).astype(int), g.weights, 2**levels)
-                for r, g in zip(ranks, groups, strict=True)
-            ]
-        )
         return Residuals(*table, np.stack(splits, axis=1), _finer_ranks(counts, levels))
 
     def cells(self, left_excess: FloatArray) -> FloatArray:
@@ -117,6 +118,13 @@ def _pooled_ranks(residuals: FloatArray, scores: FloatArray, quantiles: FloatArr
     from scipy.special import ndtr
 
     return np.asarray(ndtr(np.interp(residuals, quantiles, scores)))
+
+
+def _shapes_differ(counts: FloatArray) -> bool:
+    """Test the groups' counts in 16 cells for equal shares, at about the 0.1% level."""
+    cells = counts.reshape(len(counts), min(16, counts.shape[1]), -1).sum(axis=2) + 1e-9
+    expected = np.outer(cells.sum(axis=1), cells.sum(axis=0)) / cells.sum()
+    return bool(((cells - expected) ** 2 / expected).sum() > 35)
 
 
 def _finer_ranks(counts: FloatArray, levels: int) -> FloatArray:

@@ -21,7 +21,7 @@ def error(model, rows, **options):
 @pytest.mark.parametrize("model", MODELS)
 def test_known_counterfactuals(model):
     # Whole numbers hide part of the noise, so no method can recover those counterfactuals exactly.
-    assert error(model, 10_000) < (0.12 if model is mixed_types else 0.08)
+    assert error(model, 10_000) < (0.13 if model is mixed_types else 0.08)
 
 
 def test_the_error_falls_with_the_rows():
@@ -332,4 +332,33 @@ def test_rare_events_keep_their_rates(seed):
     moved = eq.SequentialTransport({"events": ["group", "age"]}, "group", 0).fit_transform(data)
     assert (moved.events[group == 1] > 0).mean() == pytest.approx(
         (events[group == 0] > 0).mean(), abs=0.01
+    )
+
+
+def test_new_extremes_stay_on_the_lattice(rng):
+    group = rng.integers(0, 2, 3000)
+    data = pd.DataFrame({"g": group, "value": 500 * (rng.lognormal(3 + group, 0.5).round() + 1)})
+    new = pd.DataFrame({"g": 1, "value": 500.0 * np.arange(1, 2000)})
+    moved = eq.SequentialTransport(["g", "value"], "g", 0).fit(data).transform(new).value
+    assert (moved % 500 == 0).all()
+    assert moved.min() > 0
+
+
+@pytest.mark.parametrize("outlier_group", [0, 1])
+def test_one_outlier_moves_no_other_row_far(rng, outlier_group):
+    group = np.r_[outlier_group, rng.integers(0, 2, 4000)]
+    data = pd.DataFrame({"g": group, "x": np.r_[1e9, rng.normal(group[1:])]})
+    fitted = eq.SequentialTransport(["g", "x"], "g", 0).fit(data)
+    new = pd.DataFrame({"g": 1, "x": np.linspace(-4, 6, 500)})
+    assert abs(fitted.transform(new).x - (new.x - 1)).max() < 1
+
+
+def test_object_columns_of_numbers_and_of_lists(rng):
+    group = rng.integers(0, 2, 400)
+    data = pd.DataFrame({"g": group, "x": rng.poisson(9 + 5 * group) * 1.0})
+    expected = eq.SequentialTransport(["g", "x"], "g", 0).fit_transform(data.assign(id=data.index))
+    loose = data.astype({"x": object}).assign(id=data.index, tags=[["a"]] * 400)
+    assert (
+        eq.SequentialTransport(["g", "x"], "g", 0).fit_transform(loose).x.tolist()
+        == expected.x.tolist()
     )

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Mapping, Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -40,14 +41,18 @@ class Frame:
         return self._series(name).to_native()
 
     def holds(self, name: str) -> str:
-        """Return "numbers", "times" or "labels"."""
+        """Return "numbers", "times", "labels" or "collections"."""
         import narwhals as nw
 
         series = self._series(name)
-        if series.dtype in (nw.Date, nw.Datetime):
+        first = series.item(0) if series.dtype == nw.Object and self.rows else None
+        if series.dtype in (nw.Date, nw.Datetime) or isinstance(first, datetime.date):
             return "times"
-        if series.dtype == nw.Object and self.rows and isinstance(series.item(0), datetime.date):
-            return "times"
+        if series.dtype.is_nested() or isinstance(first, list | dict | set | np.ndarray):
+            return "collections"
+        if isinstance(first, Number) and not isinstance(first, bool):
+            has_text = any(isinstance(value, str) for value in series.to_list())
+            return "labels" if has_text else "numbers"
         return "numbers" if series.dtype.is_numeric() else "labels"
 
     def level_order(self, name: str) -> list[Label] | None:

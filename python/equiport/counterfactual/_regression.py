@@ -163,6 +163,13 @@ def _likeliest_tails(residuals: FloatArray, weights: FloatArray) -> float:
     return float(_DEGREES_OF_FREEDOM[np.argmax(likelihood @ weights)])
 
 
+def _winsorised(values: FloatArray) -> FloatArray:
+    low, high = np.quantile(values, [0.02, 0.98])
+    return (
+        np.clip(values, low - 2 * (high - low), high + 2 * (high - low)) if low < high else values
+    )
+
+
 def location_and_scale(
     groups: Sequence[Group], blocks: Any, rounds: int, *, linear: bool
 ) -> FloatArray:
@@ -171,9 +178,15 @@ def location_and_scale(
     The likelihood is Student's, so heavy tails neither drag the centre nor waste the other rows.
     """
     grams = [_gram(group.features, group.weights) for group in groups]
-    centre = least_squares(groups, blocks, 0.0, grams=grams)
+    # A few wild values would spoil the start for good. A linear fit has no other round.
+    tamed = (
+        groups
+        if linear
+        else [group._replace(outcome=_winsorised(group.outcome)) for group in groups]
+    )
+    centre = least_squares(tamed, blocks, 0.0, grams=grams)
     spread = np.zeros_like(centre)
-    for own, (features, outcome, weights), fitted in zip(spread, groups, centre, strict=True):
+    for own, (features, outcome, weights), fitted in zip(spread, tamed, centre, strict=True):
         errors = np.abs(outcome - fitted @ features)
         # With few rows, the unpenalised fit leaves no errors to judge the spread by.
         floor = np.average(np.abs(outcome - np.median(outcome)), weights=weights) * min(

@@ -25,9 +25,9 @@ def quantile_table(
     """Return normal scores that reach into the tails, and the strictly increasing quantiles at them."""
     from scipy.special import ndtr, ndtri
 
-    scores = np.linspace(-1, 1, points) * -ndtri(
-        0.45 / min(max(weights.sum(), 4), max(len(values), 4))
-    )
+    # The most extreme rows stay outside the table, or other rows could be moved toward an outlier.
+    count = min(weights.sum(), len(values))
+    scores = np.linspace(-1, 1, points) * -ndtri(min(1.45 / count, 0.1))
     quantiles = weighted_quantile(values, ndtr(scores + 1e-7), weights)
     return scores, quantiles + 1e-9 * (1 + np.abs(quantiles).max()) * scores
 

@@ -101,7 +101,8 @@ class SequentialTransport(Model):
             if isinstance(self.estimator, Mapping)
             else dict.fromkeys(moving, self.estimator)
         )
-        key_names = frame.names if self.id_column is None else as_names(self.id_column)
+        plain_columns = [name for name in frame.names if frame.holds(name) != "collections"]
+        key_names = plain_columns if self.id_column is None else as_names(self.id_column)
         named: dict[str, Any] = {
             "graph": parents,
             "kinds": kinds,

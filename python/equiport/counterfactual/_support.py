@@ -142,12 +142,20 @@ class Support:
                 positions = positions + self.step * (positions > hole - self.step / 2)
         if self.walls[0] or least == 0:
             positions = np.maximum(positions, least)
+        elif least > 0 and self.step:
+            positions = np.maximum(
+                positions, least - self.step * np.ceil(least / self.step - 1.000001)
+            )
         elif least > 0:
             positions = np.where(
                 positions < least, least / (2 - np.minimum(positions, least) / least), positions
             )
         if self.walls[1] or (least >= 0 and most == 1):
             positions = np.minimum(positions, most)
+        elif least >= 0 and 0.5 < most < 1 and self.step:
+            positions = np.minimum(
+                positions, most + self.step * np.floor((1.000001 - most) / self.step)
+            )
         elif least >= 0 and 0.5 < most < 1:
             over = np.maximum(positions - most, 0)
             positions = np.where(over > 0, 1 - (1 - most) ** 2 / (1 - most + over), positions)
@@ -158,7 +166,9 @@ class Support:
         if self.fixed is not None:
             return self.fixed[np.round(positions).astype(int)]
         low = self.span[0]
-        values = positions + (
-            np.where(beyond < 0, beyond * positions / low, beyond) if low > 0 else beyond
+        beyond = np.where(beyond < 0, beyond * positions / low, beyond) if low > 0 else beyond
+        if not self.step:
+            return positions + beyond
+        return np.round(
+            positions + np.trunc(beyond / self.step * 1.000001) * self.step, self.decimals
         )
-        return np.round(values, self.decimals) if self.step else values

@@ -19,6 +19,11 @@ install_equiport <- function(source, envname = "r-equiport", python = Sys.which(
   if (!file.exists(source) && !startsWith(source, "git+")) {
     stop("source must be a checkout of equiport, a wheel or a git+ URL", call. = FALSE)
   }
+  # R puts the system's libraries first, which would give another Python the wrong libpython.
+  search_path <- Sys.getenv("LD_LIBRARY_PATH")
+  on.exit(Sys.setenv(LD_LIBRARY_PATH = search_path))
+  folders <- strsplit(search_path, ":", fixed = TRUE)[[1]]
+  Sys.setenv(LD_LIBRARY_PATH = paste(folders[!startsWith(folders, "/usr/lib")], collapse = ":"))
   if (!reticulate::virtualenv_exists(envname)) {
     reticulate::virtualenv_create(envname, python = python, packages = FALSE)
   }

@@ -1,7 +1,7 @@
 """The one place where users' arrays, frames and options become validated values."""
 
 from equiport._inputs.groups import Grouping, Label, as_attributes, as_label, intersect
-from equiport._inputs.numbers import FloatArray, as_numbers, as_sample, as_weights
+from equiport._inputs.numbers import FloatArray, as_numbers, as_row_weights, as_sample, as_weights
 from equiport._inputs.options import as_choice, as_count, as_real
 from equiport._inputs.rows import check_same_rows, name_of
 
@@ -15,6 +15,7 @@ __all__ = [
     "as_label",
     "as_numbers",
     "as_real",
+    "as_row_weights",
     "as_sample",
     "as_weights",
     "check_same_rows",

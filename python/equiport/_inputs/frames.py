@@ -9,7 +9,7 @@ import numpy as np
 
 from equiport._inputs.columns import encode
 from equiport._inputs.groups import Label, as_label
-from equiport._inputs.numbers import FloatArray, as_floats
+from equiport._inputs.numbers import FloatArray, as_floats, as_row_weights
 from equiport._inputs.rows import is_missing, is_pandas
 from equiport.errors import InputError, InputTypeError
 
@@ -36,6 +36,12 @@ class Frame:
         if name not in self._keys:
             raise InputError(f"data has no column {name!r}; it has {self.names}")
         return self._frame.get_column(self._keys[name])
+
+    def weights(self, sample_weight: Any) -> FloatArray:
+        """Return a weight for each row, of which there must be at least one."""
+        if self.rows == 0:
+            raise InputError("data is empty; at least one row is needed")
+        return as_row_weights(sample_weight, "sample_weight", ("data", self.native, self.rows))
 
     def column(self, name: str) -> Any:
         return self._series(name).to_native()

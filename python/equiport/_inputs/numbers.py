@@ -118,6 +118,15 @@ def as_weights(weights: Any, name: str) -> FloatArray:
     return array
 
 
+def as_row_weights(weights: Any, name: str, rows: tuple[str, Any, int]) -> FloatArray:
+    """Return one weight for each of `rows`, given as for `check_same_rows`; ones by default."""
+    if weights is None:
+        return np.ones(rows[2])
+    masses = as_weights(weights, name)
+    check_same_rows(rows, (name, weights, len(masses)))
+    return masses
+
+
 def as_sample(
     values: Any, weights: Any, name: str, weight_name: str
 ) -> tuple[FloatArray, FloatArray | None]:
@@ -127,6 +136,4 @@ def as_sample(
         raise InputError(f"{name} is empty; at least one row is needed")
     if weights is None:
         return numbers, None
-    masses = as_weights(weights, weight_name)
-    check_same_rows((name, values, len(numbers)), (weight_name, weights, len(masses)))
-    return numbers, masses
+    return numbers, as_row_weights(weights, weight_name, (name, values, len(numbers)))

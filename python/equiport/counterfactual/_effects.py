@@ -8,7 +8,7 @@ import numpy as np
 
 from equiport._inputs import FloatArray, as_count, as_label, as_numbers, as_real, check_same_rows
 from equiport._inputs.frames import Frame
-from equiport.counterfactual._sequential import SequentialTransport, _as_row_weights
+from equiport.counterfactual._sequential import SequentialTransport
 from equiport.counterfactual._variables import Variable
 from equiport.errors import InputError, InputTypeError
 from equiport.transport._map import PointMap
@@ -134,7 +134,7 @@ def counterfactual_effects(
         raise InputTypeError("predict must be a function of a frame, such as model.predict")
     frame, tail = Frame(data), (1 - as_real(level, "level", 0.5, 0.9999)) / 2
     weights, rng = (
-        _as_row_weights(frame, sample_weight),
+        frame.weights(sample_weight),
         np.random.default_rng(as_count(seed, "seed", 0)),
     )
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from equiport._inputs import FloatArray, as_choice, as_count, as_label, as_weights, check_same_rows
+from equiport._inputs import FloatArray, as_choice, as_count, as_label
 from equiport._inputs.frames import Frame
 from equiport._model import Model
 from equiport._runtime import notify
@@ -114,7 +114,7 @@ class SequentialTransport(Model):
                 raise InputError(
                     f"{role} names {unknown[0]!r}, which is not a column of data {frame.names}"
                 )
-        weights = _as_row_weights(frame, sample_weight)
+        weights = frame.weights(sample_weight)
         names = [
             sensitive,
             *sorted(
@@ -196,7 +196,7 @@ class SequentialTransport(Model):
         import pandas as pd
 
         frame, before, after = self._transported(data)
-        weights = _as_row_weights(frame, sample_weight)
+        weights = frame.weights(sample_weight)
         rows = Rows.of(before[:, weights > 0], weights[weights > 0])
         rows = Rows._make(array[..., :_BASIS_ROWS] for array in rows)
         moving = weights * (before[0] != self._baseline)
@@ -279,18 +279,6 @@ class SequentialTransport(Model):
             "resolving": as_names(self.resolving),
         }
         return {"params": self.get_params() | plain, "fitted": self._fitted}
-
-
-def _as_row_weights(frame: Frame, sample_weight: Any) -> FloatArray:
-    if frame.rows == 0:
-        raise InputError("data is empty; at least one row is needed")
-    if sample_weight is None:
-        return np.ones(frame.rows)
-    weights = as_weights(sample_weight, "sample_weight")
-    check_same_rows(
-        ("data", frame.native, frame.rows), ("sample_weight", sample_weight, len(weights))
-    )
-    return weights
 
 
 def _require_distinct_keys(keys: Any) -> None:

@@ -11,6 +11,7 @@ from equiport._inputs import (
     as_attributes,
     as_count,
     as_label,
+    as_row_weights,
     as_weights,
     check_same_rows,
 )
@@ -18,7 +19,7 @@ from equiport._inputs.matrices import as_points
 from equiport._keys import Keys, number_keys, row_keys, text_keys, uniforms
 from equiport._model import Model
 from equiport.errors import InputError
-from equiport.transport._samples import WeightedPoints, stored_array
+from equiport.transport._samples import stored_array
 from equiport.transport._solve import solve
 
 _LEAST_SHARE = 1e-12
@@ -100,15 +101,17 @@ class LabelMap(Model):
             as_count(self.seed, "seed", 0),
         )
         points, own, keys = _as_rows(compositions, labels, ids, classes)
-        rows, weights = WeightedPoints.of(
-            np.arange(len(points))[:, None],
-            compositions,
-            sample_weight,
-            ("compositions", "sample_weight"),
+        weights = as_row_weights(
+            sample_weight, "sample_weight", ("compositions", compositions, len(points))
         )
-        used = rows[:, 0]
+        used = weights > 0
         offsets = fit_offsets(
-            points[used], None if own is None else own[used], keys[used], weights, shares, seed
+            points[used],
+            None if own is None else own[used],
+            keys[used],
+            weights[used],
+            shares,
+            seed,
         )
         return self._adopt(
             {"classes": classes, "offsets": offsets, "seed": seed, "has_labels": labels is not None}

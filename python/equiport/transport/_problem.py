@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from equiport._inputs import FloatArray, as_weights, check_same_rows
+from equiport._inputs import FloatArray, as_row_weights
 from equiport.errors import InfeasibleError, InputError
 
 _LISTED_MEMBERS = 12
@@ -27,8 +27,7 @@ def as_masses(
             masses.append(np.full(owner[2], 1 / owner[2]))
             totals.append(1.0)
         else:
-            masses.append(as_weights(given, name))
-            check_same_rows(owner, (name, given, len(masses[-1])))
+            masses.append(as_row_weights(given, name, owner))
             totals.append(float(masses[-1].sum()))
     mismatch = abs(totals[0] - totals[1]) / max(totals)
     if mismatch > _TOTAL_TOLERANCE:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from equiport._inputs import FloatArray, as_weights, check_same_rows
+from equiport._inputs import FloatArray, as_row_weights
 from equiport._inputs.matrices import as_point_pair
 
 
@@ -17,10 +17,7 @@ class WeightedPoints(NamedTuple):
         cls, points: FloatArray, original: Any, weights: Any, names: tuple[str, str]
     ) -> "WeightedPoints":
         """Check `weights` against converted `points`, and leave out rows that have none."""
-        if weights is None:
-            return cls(points, np.ones(len(points)))
-        masses = as_weights(weights, names[1])
-        check_same_rows((names[0], original, len(points)), (names[1], weights, len(masses)))
+        masses = as_row_weights(weights, names[1], (names[0], original, len(points)))
         return cls(points, masses) if masses.all() else cls(points[masses > 0], masses[masses > 0])
 
     def canonical(self) -> "WeightedPoints":

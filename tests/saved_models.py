@@ -1,0 +1,89 @@
+"""One small model of every kind. Run this file to save those that the current format lacks.
+
+The files under models/ are never rewritten: they stand for what users have saved.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import equiport as eq
+from equiport._storage import FORMAT_VERSION
+
+FOLDER = Path(__file__).parent / "models"
+PARTS = ["power", "mileage", "premium"]
+GRAPH = {
+    "power": ["sex", "age"],
+    "bonus_malus": ["sex", "power"],
+    "region": ["sex", "power"],
+    "start": ["sex"],
+}
+
+
+def with_date(data):
+    return data.assign(start=pd.Timestamp("2026-01-01") + pd.to_timedelta(data.vehicle_age, "D"))
+
+
+def new_rows():
+    return with_date(pd.read_csv(FOLDER / "rows.csv", float_precision="round_trip"))
+
+
+def repair(groups="sex", scores="premium", **options):
+    return (
+        lambda data: eq.FairScore(**options).fit(data[scores], data[groups], data.exposure),
+        lambda model, data: model.transform(data[scores], data[groups]),
+    )
+
+
+def point_map(model, columns=PARTS):
+    return (
+        lambda data: model.fit(*(data[columns][data.sex == sex] for sex in ("male", "female"))),
+        lambda model, data: model.transform(data[columns]),
+    )
+
+
+def sequential(**options):
+    def apply(model, data):
+        moved = model.transform(data)
+        days = (moved.start - data.start) / pd.Timedelta(days=1)
+        return [moved.power, moved.bonus_malus, moved.region.map(len), days]
+
+    model = eq.SequentialTransport(GRAPH, "sex", "female", id_column="policy_id", **options)
+    return model.fit, apply
+
+
+# Each kind has a function that fits it, and one that gives numbers for new rows.
+KINDS = {
+    "fair-score": repair(epsilon=0.1, max_knots=64),
+    "fair-score-cells": repair(["sex", "region"], "premium_tariff"),
+    "quantile-map": point_map(eq.QuantileMap(), "premium"),
+    "gaussian-map": point_map(eq.GaussianMap()),
+    "empirical-map": point_map(eq.EmpiricalMap(standardize=True)),
+    "entropic-map": point_map(eq.EmpiricalMap(0.1, standardize=True)),
+    "simplex-map": point_map(eq.SimplexMap()),
+    "dirichlet-map": point_map(eq.SimplexMap("dirichlet")),
+    "ranks": (
+        lambda data: eq.CenterOutwardRanks().fit(data[PARTS]),
+        lambda model, data: model.transform(data[PARTS]),
+    ),
+    "label-map": (
+        lambda data: eq.LabelMap({1: 0.2, 2: 0.5, 3: 0.3}).fit(data[PARTS]),
+        lambda model, data: model.transform(data[PARTS]),
+    ),
+    "sequential": sequential(),
+    "sequential-kernel": sequential(estimator="kernel"),
+    "sequential-linear-ilr": sequential(estimator="linear", categories="ilr"),
+}
+
+
+if __name__ == "__main__":
+    folder = FOLDER / f"format-{FORMAT_VERSION}"
+    folder.mkdir(exist_ok=True)
+    for name, (fit, apply) in KINDS.items():
+        if not any(FOLDER.glob(f"*/{name}.equiport")):
+            model = fit(with_date(eq.datasets.motor_portfolio(400)))
+            model.save(folder / f"{name}.equiport")
+            results = np.asarray(apply(model, new_rows()), dtype=float).tolist()
+            (folder / f"{name}.json").write_text(json.dumps(results) + "\n")

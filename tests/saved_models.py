@@ -27,7 +27,7 @@ def with_date(data):
 
 
 def new_rows():
-    return with_date(pd.read_csv(FOLDER / "rows.csv", float_precision="round_trip"))
+    return with_date(pd.read_csv(FOLDER / "rows.csv"))
 
 
 def repair(groups="sex", scores="premium", **options):
@@ -58,6 +58,26 @@ def sequential(**options):
 KINDS = {
     "fair-score": repair(epsilon=0.1, max_knots=64),
     "fair-score-cells": repair(["sex", "region"], "premium_tariff"),
+    "fair-score-plain": repair(max_knots=64),
+    "fair-score-refined": repair(
+        ["sex", "region"],
+        ["premium", "power"],
+        epsilon={"sex": 0, "region": 0.6},
+        family="lognormal",
+        credibility=10,
+        max_change=(0.1, 0.2),
+        max_knots=32,
+    ),
+    "fair-score-split": (
+        repair(scores="premium_tariff", ties="split", seed=3)[0],
+        lambda model, data: model.transform(data.premium_tariff, data.sex, ids=data.policy_id),
+    ),
+    "blind-score": (
+        lambda data: eq.BlindScore().fit(
+            data.premium, data.power / (70 + data.power), data.exposure
+        ),
+        lambda model, data: model.transform(data.premium, data.power / (70 + data.power)),
+    ),
     "quantile-map": point_map(eq.QuantileMap(), "premium"),
     "gaussian-map": point_map(eq.GaussianMap()),
     "empirical-map": point_map(eq.EmpiricalMap(standardize=True)),

@@ -147,7 +147,7 @@ def test_missing_scores(scores):
         ({"scores": [1, 2, "3", 4]}, "scores must hold numbers, but has '3' at index 2"),
         ({"scores": np.arange(4) * 1j}, "scores must hold numbers"),
         ({"scores": np.arange(4).astype("M8[ns]")}, "scores must hold numbers"),
-        ({"scores": np.ones((4, 2))}, r"scores must be one column.*\(4, 2\)"),
+        ({"scores": np.ones((4, 2, 2))}, r"scores must be one column.*\(4, 2, 2\)"),
         ({"scores": [], "groups": []}, "scores is empty"),
         ({"scores": pd.Series([1, np.nan, 3, 4], name="premium")}, "column 'premium'"),
         ({"groups": list("aab")}, "scores has 4 rows but groups has 3"),

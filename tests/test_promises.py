@@ -31,6 +31,14 @@ def two_samples(columns):
     return {"fit": fit, "apply": lambda model, x, groups: model.transform(x[:, columns])}
 
 
+def two_attributes(x, groups):
+    return {"group": groups, "large": x[:, 2] > 1}
+
+
+def shares(x):
+    return x / x.sum(axis=1, keepdims=True)
+
+
 def sequential(estimator):
     def frame(x, groups):
         columns = {"s": groups, "x": x[:, 0], "count": x[:, 1].round(), "z": x[:, 2]}
@@ -51,6 +59,32 @@ SUBJECTS = {
         lambda model, x, groups, weights: model.fit(x[:, 0], groups, weights),
         lambda model, x, groups: model.transform(x[:, 0], groups),
         rows=120_000,
+    ),
+    "FairScore, refined": Subject(
+        lambda: eq.FairScore([0, 0.3], family="gamma", max_change=0.2, max_knots=2000),
+        lambda model, x, groups, weights: model.fit(x[:, :2], two_attributes(x, groups), weights),
+        lambda model, x, groups: model.transform(x[:, :2], two_attributes(x, groups)),
+        tolerance=1e-6,
+    ),
+    "FairScore, split ties": Subject(
+        lambda: eq.FairScore(ties="split"),
+        lambda model, x, groups, weights: model.fit(x[:, 0].round(), groups, weights),
+        lambda model, x, groups: model.transform(
+            x[:, 0].round(), groups, ids=np.nan_to_num(x[:, 1])
+        ),
+        rows=5000,
+    ),
+    "BlindScore": Subject(
+        lambda: eq.BlindScore(0.1),
+        lambda model, x, groups, weights: model.fit(x[:, 0], shares(x), weights),
+        lambda model, x, groups: model.transform(x[:, 0], shares(x)),
+        tolerance=1e-7,
+    ),
+    "LabelMap": Subject(
+        lambda: eq.LabelMap({0: 0.2, 1: 0.5, 2: 0.3}),
+        lambda model, x, groups, weights: model.fit(x, groups, weights),
+        lambda model, x, groups: model.transform(x, groups).astype(int),
+        rows=2000,
     ),
     "QuantileMap": Subject(eq.QuantileMap, **two_samples(0)),
     "GaussianMap": Subject(eq.GaussianMap, **two_samples(slice(None))),

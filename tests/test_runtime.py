@@ -74,6 +74,8 @@ def test_the_thread_count_comes_from_the_environment():
 
 
 def test_importing_loads_no_heavy_library():
-    loaded = run_python("import equiport, sys; print(*sys.modules)").stdout.split()
+    loaded = run_python(
+        "import equiport, sys; equiport.FairScore, equiport.solve; print(*sys.modules)"
+    ).stdout.split()
     assert "equiport._core" in loaded
     assert not {"pandas", "pyarrow", "scipy", "sklearn", "narwhals"} & set(loaded)

@@ -4,7 +4,7 @@ import inspect
 import os
 from typing import Any, ClassVar, Self
 
-from equiport.errors import InputError, ModelFileError, NotFittedError
+from equiport.errors import InputError, NotFittedError
 
 
 class Model:
@@ -13,13 +13,11 @@ class Model:
     scikit-learn's own base class would make `import equiport` several times slower.
     """
 
-    _kinds: ClassVar[dict[str, type["Model"]]] = {}
     _kind: ClassVar[str]
     _fitted: dict[str, Any] | None = None
 
     def __init_subclass__(cls) -> None:
         if cls.__module__.startswith("equiport."):
-            Model._kinds[cls.__name__] = cls
             cls._kind = cls.__name__
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -73,19 +71,3 @@ class Model:
         type(self).__init__(self, **state["params"])
         if state["fitted"] is not None:
             self._adopt(state["fitted"])
-
-
-def load(path: str | os.PathLike[str]) -> Any:
-    """Open a model written by its `save` method. No code in the file is run."""
-    from equiport import _storage
-
-    kind, state = _storage.read(path)
-    if kind not in Model._kinds:
-        raise ModelFileError(f"{path} holds a {kind}, which this equiport does not have; upgrade")
-    model = object.__new__(Model._kinds[kind])
-    try:
-        model.__setstate__(state)
-        model._require_fitted()
-    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
-        raise _storage.damaged(path, error) from error
-    return model

@@ -14,7 +14,7 @@ from equiport import _core
 from equiport._atomic import replacing
 from equiport.errors import InputTypeError, ModelFileError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MANIFEST = "model.json"
 
 
@@ -49,8 +49,8 @@ def write(path: str | os.PathLike[str], kind: str, state: dict[str, Any]) -> Non
                 np.save(member, np.ascontiguousarray(array), allow_pickle=False)
 
 
-def read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
-    """Return the kind and state that `write` saved."""
+def read(path: str | os.PathLike[str]) -> tuple[int, str, dict[str, Any]]:
+    """Return the format version, kind and state that `write` saved."""
     with open(path, "rb") as file:  # noqa: PTH123 - a missing file keeps its usual error
         try:
             with zipfile.ZipFile(file) as archive:
@@ -67,7 +67,7 @@ def damaged(path: str | os.PathLike[str], cause: Exception) -> ModelFileError:
     )
 
 
-def _read_archive(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> tuple[str, Any]:
+def _read_archive(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> tuple[int, str, Any]:
     # Stored members, each read once, cannot take more memory than the file has bytes.
     if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
         raise ValueError("it is compressed")
@@ -87,7 +87,8 @@ def _read_archive(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> tup
             return entry
         return _parse_array(archive.read(unread.pop(entry["$array"])))
 
-    return str(header["kind"]), json.loads(text, object_hook=fetch)["state"]
+    state = json.loads(text, object_hook=fetch)["state"]
+    return header["format_version"], str(header["kind"]), state
 
 
 def _parse_array(content: bytes) -> NDArray[Any]:

@@ -1,6 +1,14 @@
 """The one place where users' arrays, frames and options become validated values."""
 
-from equiport._inputs.groups import Grouping, Label, as_attributes, as_label, intersect
+from equiport._inputs.groups import (
+    Grouping,
+    Label,
+    as_attributes,
+    as_label,
+    intersect,
+    label_text,
+    levels_of,
+)
 from equiport._inputs.numbers import FloatArray, as_numbers, as_row_weights, as_sample, as_weights
 from equiport._inputs.options import as_choice, as_count, as_real
 from equiport._inputs.rows import check_same_rows, name_of
@@ -20,5 +28,7 @@ __all__ = [
     "as_weights",
     "check_same_rows",
     "intersect",
+    "label_text",
+    "levels_of",
     "name_of",
 ]

@@ -58,6 +58,15 @@ def as_label(value: Any) -> Label:
     return str.__str__(value) if isinstance(value, str) else str(value)
 
 
+def levels_of(label: Label) -> tuple[Any, ...]:
+    """Return a group's level of each attribute."""
+    return label if isinstance(label, tuple) else (label,)
+
+
+def label_text(label: Label) -> str:
+    return ", ".join(map(str, levels_of(label)))
+
+
 def _check_count(count: int, name: str) -> None:
     if count > MAX_GROUPS:
         raise TooLargeError(
@@ -102,11 +111,10 @@ def intersect(attributes: Sequence[Grouping]) -> Grouping:
     """Combine attributes into one, whose groups are the combinations that occur."""
     if len(attributes) == 1:
         return attributes[0]
-    rows = np.stack([attribute.codes for attribute in attributes], axis=1)
-    codes, first_rows = _core.encode_bytes(rows.reshape(-1).view(np.uint8), 4 * len(attributes))
-    _check_count(len(first_rows), "the intersection of the columns of groups")
-    labels: list[Label] = [
-        tuple(attribute.labels[code] for attribute, code in zip(attributes, row, strict=True))
-        for row in rows[first_rows].tolist()
-    ]
+    codes, count = attributes[0].codes, len(attributes[0].labels)
+    for other in attributes[1:]:
+        codes, first_rows = _core.encode_pairs((codes, count), (other.codes, len(other.labels)))
+        _check_count(count := len(first_rows), "the intersection of the columns of groups")
+    levels = ([a.labels[code] for code in a.codes[first_rows].tolist()] for a in attributes)
+    labels: list[Label] = list(zip(*levels, strict=True))
     return Grouping(None, codes, labels, first_rows)

@@ -8,6 +8,7 @@ import numpy as np
 from equiport._inputs import FloatArray, as_choice, as_count, as_label
 from equiport._inputs.frames import Frame
 from equiport._model import Model
+from equiport._partitions import by_partition
 from equiport._runtime import notify
 from equiport.counterfactual._design import fit_basis
 from equiport.counterfactual._diagnostics import diagnose_step
@@ -176,6 +177,7 @@ class SequentialTransport(Model):
             }
         )
 
+    @by_partition
     def transform(self, data: Any) -> Any:
         """Return the same kind of frame, with every row as it would have been in the baseline group."""
         frame, _, after = self._transported(data)

@@ -7,7 +7,7 @@ import numpy as np
 from equiport import _core
 from equiport._inputs import as_choice, as_count, as_real
 from equiport.errors import InputError
-from equiport.fairness._portfolio import Portfolio
+from equiport.fairness._portfolio import as_portfolio
 
 METRICS = ("wasserstein", "ks", "tv", "parity")
 
@@ -21,9 +21,9 @@ def default_threshold(pooled: _core.Distributions) -> float:
     return 0.5 if 0 <= low <= 0.5 < high <= 1 else pooled.means()[0]
 
 
-def _cell_edges(pooled: _core.Distributions, bins: int | None) -> list[float]:
+def cell_edges(pooled: _core.Distributions, bins: int | None) -> list[float]:
     if pooled.distinct_counts()[0] <= (bins or _MAX_UNBINNED_VALUES):
-        return pooled.support()
+        return pooled.support().tolist()
     count = bins or _DEFAULT_BINS
     edges = np.unique(pooled.quantiles(np.arange(1, count + 1) / count))
     # A value that fills several bins gets a cell to itself, or it would hide the values below it.
@@ -47,7 +47,7 @@ def group_gaps(
     if metric == "ks":
         return groups.kolmogorov_smirnov(pooled)
     if metric == "tv":
-        return groups.total_variation(pooled, _cell_edges(pooled, bins))
+        return groups.total_variation(pooled, cell_edges(pooled, bins))
     threshold = default_threshold(pooled) if threshold is None else threshold
     (overall,) = pooled.cdfs(threshold)
     return [abs(share - overall) for share in groups.cdfs(threshold)]
@@ -55,8 +55,9 @@ def group_gaps(
 
 def unfairness(
     scores: Any,
-    groups: Any,
+    groups: Any = None,
     *,
+    group_proba: Any = None,
     sample_weight: Any = None,
     metric: str = "wasserstein",
     p: float = 1,
@@ -72,6 +73,9 @@ def unfairness(
     ----------
     scores, groups, sample_weight
         One score, group and weight for each row. `groups` is one column or several.
+    group_proba
+        In place of `groups`, each row's probability of each group. A row then counts toward every
+        group in that proportion.
     metric
         "wasserstein": the integral of |Q - Q_a|^p, which for p = 1 is in the scores' unit.
         "ks": the largest gap between the distribution functions.
@@ -97,10 +101,10 @@ def unfairness(
     threshold = None if threshold is None else as_real(threshold, "threshold")
     bins = None if bins is None else as_count(bins, "bins", 2, 10**6)
 
-    portfolio = Portfolio(scores, groups, sample_weight)
+    portfolio = as_portfolio(scores, groups, sample_weight, group_proba=group_proba)
     pooled = portfolio.pooled()
     total = 0.0
-    for grouping in [portfolio.cells()] if intersection else portfolio.attributes:
+    for grouping in [portfolio.cells] if intersection else portfolio.attributes:
         by_group = portfolio.split(grouping).distributions
         total += max(group_gaps(by_group, pooled, metric, p=p, threshold=threshold, bins=bins))
     if total == np.inf:
@@ -108,12 +112,14 @@ def unfairness(
     return total
 
 
-def price_of_fairness(scores: Any, groups: Any, *, sample_weight: Any = None) -> float:
+def price_of_fairness(
+    scores: Any, groups: Any = None, *, group_proba: Any = None, sample_weight: Any = None
+) -> float:
     """Return the least mean squared change of scores that gives every group one distribution.
 
     This is the sum over groups of share times squared W_2 distance to the barycenter. With several
     attributes, the groups are their combinations.
     """
-    portfolio = Portfolio(scores, groups, sample_weight)
-    grouped = portfolio.split(portfolio.cells())
+    portfolio = as_portfolio(scores, groups, sample_weight, group_proba=group_proba)
+    grouped = portfolio.split(portfolio.cells)
     return grouped.distributions.dispersion(grouped.shares)

@@ -18,6 +18,7 @@ from equiport._inputs import (
 from equiport._inputs.matrices import as_points
 from equiport._keys import Keys, number_keys, row_keys, text_keys, uniforms
 from equiport._model import Model
+from equiport._partitions import by_partition
 from equiport.errors import InputError
 from equiport.transport._samples import stored_array
 from equiport.transport._solve import solve
@@ -117,6 +118,7 @@ class LabelMap(Model):
             {"classes": classes, "offsets": offsets, "seed": seed, "has_labels": labels is not None}
         )
 
+    @by_partition
     def transform(self, compositions: Any, labels: Any = None, *, ids: Any = None) -> Any:
         """Return each row's label."""
         self._require_fitted()

@@ -7,6 +7,7 @@ import numpy as np
 from equiport._inputs import FloatArray, as_real
 from equiport._inputs.matrices import as_points
 from equiport._model import Model
+from equiport._partitions import by_partition
 from equiport.errors import InputError
 
 
@@ -22,16 +23,21 @@ class PointMap(Model):
     feature_names_: list[str] | None = None
     _width: int
 
+    @by_partition
     def transform(self, x: Any) -> FloatArray:
         """Return the image of each row, which does not depend on the other rows."""
         points, shape = self._as_rows(x)
         return self._apply(points).reshape(shape)
 
+    @by_partition
     def interpolate(self, x: Any, t: float) -> FloatArray:
         """Return the points a share `t` of the way from each row to its image."""
         share = as_real(t, "t", 0, 1)
         points, shape = self._as_rows(x)
         return ((1 - share) * points + share * self._apply(points)).reshape(shape)
+
+    def _result_names(self, rows: Any) -> list[Any]:
+        return self.feature_names_ or list(rows.columns)
 
     def _apply(self, points: FloatArray) -> FloatArray:
         raise NotImplementedError

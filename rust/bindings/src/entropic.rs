@@ -5,9 +5,9 @@ use equiport_core::entropic::{self, Potentials, Solution};
 use numpy::{PyArray1, PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use crate::exact::{Matrix, parse_metric};
+use crate::arrays::{Floats, Matrix, Numbers};
+use crate::exact::parse_metric;
 use crate::runtime::run;
-use crate::univariate::{Floats, Numbers};
 
 /// The two parts of the potentials, then the cost and the marginal error.
 type Solved<'py> = ([[Floats<'py>; 2]; 2], [f64; 2]);

@@ -3,14 +3,13 @@
 use equiport_core::cost::{Dense, LOWEST_COST, Metric, Sparse};
 use equiport_core::exact::{self, Solution};
 use equiport_core::{assignment, cost};
-use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{PyArray1, PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use crate::arrays::{Floats, Matrix, Numbers};
 use crate::runtime::run;
-use crate::univariate::{Floats, Numbers};
 
-pub type Matrix<'py> = PyReadonlyArray2<'py, f64>;
 type Indices<'py> = Bound<'py, PyArray1<i64>>;
 
 /// The plan's values, columns and row starts; the potentials; the cost, gap and marginal error.

@@ -10,6 +10,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict, PyString};
 
+use crate::arrays::{Numbers, optional_slice};
 use crate::runtime::run;
 
 type Encoded<'py> = (Bound<'py, PyArray1<u32>>, Vec<usize>);
@@ -26,6 +27,17 @@ pub fn encode_bytes<'py>(bytes: PyReadonlyArray1<'py, u8>, width: usize) -> PyRe
     let (py, bytes) = (bytes.py(), bytes.as_slice()?);
     let work = bytes.len() / width.max(1) / ROWS_PER_WORK;
     Ok(to_python(py, run(py, work, |job| labels::encode_fixed(bytes, width, job))?))
+}
+
+#[pyfunction]
+pub fn encode_pairs<'py>(
+    first: (PyReadonlyArray1<'py, u32>, usize),
+    second: (PyReadonlyArray1<'py, u32>, usize),
+) -> PyResult<Encoded<'py>> {
+    let py = first.0.py();
+    let (first, second) = ((first.0.as_slice()?, first.1), (second.0.as_slice()?, second.1));
+    let work = first.0.len() / ROWS_PER_WORK;
+    Ok(to_python(py, run(py, work, |_| labels::encode_pairs(first, second))?))
 }
 
 #[pyfunction]
@@ -101,6 +113,16 @@ fn encode_text<'a, Text: ArrayAccessor<Item = &'a str> + Sync>(
         if piece.is_null(row) { MISSING_TEXT } else { piece.value(row).as_bytes() }
     };
     Some(labels::encode(&lengths, text, job))
+}
+
+#[pyfunction]
+pub fn count_codes(
+    codes: PyReadonlyArray1<'_, u32>,
+    weights: Option<Numbers<'_>>,
+    size: usize,
+) -> PyResult<Vec<usize>> {
+    let (py, codes, weights) = (codes.py(), codes.as_slice()?, optional_slice(&weights)?);
+    run(py, codes.len() / ROWS_PER_WORK, |job| labels::count(codes, weights, size, job))
 }
 
 #[pyfunction]

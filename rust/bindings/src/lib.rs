@@ -1,10 +1,13 @@
 //! `equiport._core`: converts arguments and errors, and runs the core without the GIL.
 
+mod arrays;
 mod entropic;
 mod exact;
 mod labels;
 mod maps;
+mod resampling;
 mod runtime;
+mod thresholds;
 mod univariate;
 
 use pyo3::prelude::*;
@@ -18,17 +21,24 @@ mod _core {
     #[pymodule_export]
     use crate::exact::{assign, costs_are_valid, solve_dense, solve_points, solve_sparse};
     #[pymodule_export]
-    use crate::labels::{encode_arrow_text, encode_bytes, encode_objects, recode};
+    use crate::labels::{
+        count_codes, encode_arrow_text, encode_bytes, encode_objects, encode_pairs, recode,
+    };
     #[pymodule_export]
     use crate::maps::{PowerDiagram, SoftProjection, affine_map};
     #[pymodule_export]
+    use crate::resampling::Resampler;
+    #[pymodule_export]
     use crate::runtime::{get_num_threads, set_num_threads};
+    #[pymodule_export]
+    use crate::thresholds::Thresholds;
     #[pymodule_export]
     use crate::univariate::{Distributions, MonotoneMaps, bounds, fit_maps, wasserstein_1d};
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         module.add("LOWEST_COST", equiport_core::cost::LOWEST_COST)?;
+        module.add("MAX_SEGMENTS", equiport_core::thresholds::MAX_SEGMENTS)?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 }

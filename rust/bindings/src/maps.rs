@@ -5,9 +5,8 @@ use numpy::{PyArray1, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::exact::Matrix;
+use crate::arrays::{Floats, Matrix, Numbers};
 use crate::runtime::run;
-use crate::univariate::{Floats, Numbers};
 
 #[pyfunction]
 pub fn affine_map<'py>(

@@ -5,16 +5,8 @@ use equiport_core::{Job, numeric};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
+use crate::arrays::{Floats, Numbers, optional_slice};
 use crate::runtime::{run, to_python_error};
-
-pub type Numbers<'py> = PyReadonlyArray1<'py, f64>;
-pub type Floats<'py> = Bound<'py, PyArray1<f64>>;
-
-pub fn optional_slice<'a, T: numpy::Element>(
-    array: &'a Option<PyReadonlyArray1<'_, T>>,
-) -> PyResult<Option<&'a [T]>> {
-    Ok(array.as_ref().map(|array| array.as_slice()).transpose()?)
-}
 
 #[pyfunction]
 pub fn bounds(values: Numbers<'_>) -> PyResult<(f64, f64)> {
@@ -80,6 +72,13 @@ impl Distributions {
         run(values.py(), sample.values.len(), |job| line::Distributions::new(sample, job)).map(Self)
     }
 
+    #[staticmethod]
+    fn from_ranks(values: Numbers<'_>, ranks: Numbers<'_>, offsets: Vec<usize>) -> PyResult<Self> {
+        line::Distributions::from_ranks(values.as_slice()?, ranks.as_slice()?, &offsets)
+            .map(Self)
+            .map_err(to_python_error)
+    }
+
     #[getter]
     fn totals(&self) -> Vec<f64> {
         self.0.totals.clone()
@@ -93,8 +92,8 @@ impl Distributions {
         self.groups().iter().map(|group| group.atoms.len()).collect()
     }
 
-    fn support(&self) -> Vec<f64> {
-        self.0.iter().flat_map(|group| group.atoms).map(|atom| atom.value).collect()
+    fn support<'py>(&self, py: Python<'py>) -> Floats<'py> {
+        PyArray1::from_iter(py, self.0.iter().flat_map(|group| group.atoms).map(|atom| atom.value))
     }
 
     fn ranks<'py>(&self, py: Python<'py>) -> Floats<'py> {
@@ -140,10 +139,67 @@ impl Distributions {
     fn dispersion(&self, py: Python<'_>, shares: Vec<f64>) -> PyResult<f64> {
         run(py, self.work(), |job| Ok(line::barycenter(&self.groups(), &shares, job)?.dispersion))
     }
+
+    /// Every atom's image in the barycenter of its block, which is a list of groups with their shares.
+    fn images<'py>(
+        &self,
+        py: Python<'py>,
+        blocks: Vec<(Vec<usize>, Vec<f64>)>,
+    ) -> PyResult<Floats<'py>> {
+        let groups = self.groups();
+        let centers = run(py, self.work(), |job| {
+            job.try_map(&blocks, |(members, shares)| {
+                let members: Vec<_> = members.iter().map(|&member| groups[member]).collect();
+                Ok(line::barycenter(&members, shares, job)?.images)
+            })
+        })?;
+        let members = blocks.iter().flat_map(|block| &block.0);
+        let mut images: Vec<_> = members.zip(centers.into_iter().flatten()).collect();
+        images.sort_unstable_by_key(|(member, _)| *member);
+        Ok(PyArray1::from_iter(py, images.into_iter().flat_map(|(_, images)| images)))
+    }
+
+    /// The knot tables that take every atom to its image.
+    fn maps_to<'py>(&self, images: Numbers<'py>, domain: &str) -> PyResult<Tables<'py>> {
+        let (py, mut rest, groups) = (images.py(), images.as_slice()?, self.groups());
+        let maps = run(py, self.work() / 8, |job| {
+            let images = groups.iter().filter_map(|group| rest.split_off(..group.atoms.len()));
+            line::FittedMaps::through(&groups, images, usize::MAX, as_domain(domain), job)
+        })?;
+        Ok(tables(py, maps))
+    }
+
+    /// The points' values and masses, each group's number of points, and the coarsest resolution.
+    fn summary<'py>(
+        &self,
+        py: Python<'py>,
+        cells: usize,
+    ) -> PyResult<(Floats<'py>, Floats<'py>, Vec<usize>, f64)> {
+        let parts = self.each(py, |group| line::Summary::of(group, cells))?;
+        Ok((
+            PyArray1::from_iter(py, parts.iter().flat_map(|part| &part.values).copied()),
+            PyArray1::from_iter(py, parts.iter().flat_map(|part| &part.masses).copied()),
+            parts.iter().map(|part| part.values.len()).collect(),
+            parts.iter().map(|part| part.resolution).fold(0.0, f64::max),
+        ))
+    }
 }
 
-/// Knots' x and y, offsets and slopes; then the absolute and relative error, and the dispersion.
-type Fitted<'py> = ((Floats<'py>, Floats<'py>, Vec<usize>, Floats<'py>), (f64, f64, f64));
+/// Knots' x and y, offsets and slopes; then the absolute and relative error.
+type Tables<'py> = (Floats<'py>, Floats<'py>, Vec<usize>, Floats<'py>, f64, f64);
+
+fn tables(py: Python<'_>, maps: line::FittedMaps) -> Tables<'_> {
+    let [x, y, slopes] = [maps.x, maps.y, maps.slopes].map(|numbers| numbers.into_pyarray(py));
+    (x, y, maps.offsets, slopes, maps.error.absolute, maps.error.relative)
+}
+
+fn as_domain(name: &str) -> Domain {
+    match name {
+        "probability" => Domain::Probability,
+        "positive" => Domain::Positive,
+        _ => Domain::Real,
+    }
+}
 
 #[pyfunction]
 pub fn fit_maps<'py>(
@@ -153,18 +209,13 @@ pub fn fit_maps<'py>(
     mapped: usize,
     max_knots: usize,
     domain: &str,
-) -> PyResult<Fitted<'py>> {
-    let domain = match domain {
-        "probability" => Domain::Probability,
-        "positive" => Domain::Positive,
-        _ => Domain::Real,
-    };
+) -> PyResult<(Tables<'py>, f64)> {
     let groups: Vec<_> = samples.iter().flat_map(|sample| sample.get().groups()).collect();
-    let work = samples.iter().map(|sample| sample.get().work()).sum();
-    let maps =
+    let (work, domain) =
+        (samples.iter().map(|sample| sample.get().work()).sum(), as_domain(domain));
+    let (maps, dispersion) =
         run(py, work, |job| line::fit_maps(&groups, &shares, mapped, max_knots, domain, job))?;
-    let [x, y, slopes] = [maps.x, maps.y, maps.slopes].map(|numbers| numbers.into_pyarray(py));
-    Ok(((x, y, maps.offsets, slopes), (maps.error.absolute, maps.error.relative, maps.dispersion)))
+    Ok((tables(py, maps), dispersion))
 }
 
 #[pyclass(frozen, module = "equiport._core")]

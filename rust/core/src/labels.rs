@@ -148,6 +148,40 @@ pub fn encode_fixed(bytes: &[u8], width: usize, job: &Job) -> Result<Encoding> {
     }
 }
 
+/// Encodes the pairs of two columns of codes, each given with its number of codes.
+pub fn encode_pairs(first: (&[u32], usize), second: (&[u32], usize)) -> Result<Encoding> {
+    const MAX_TABLE: usize = 1 << 20;
+    let mut encoding = Encoding { codes: zeroed(first.0.len())?, first_rows: vec![] };
+    let mut table = vec![u32::MAX; first.1.saturating_mul(second.1).min(MAX_TABLE)];
+    let mut beyond_table = HashMap::default();
+    for (row, ((&a, &b), code)) in first.0.iter().zip(second.0).zip(&mut encoding.codes).enumerate()
+    {
+        let slot = table
+            .get_mut(a as usize * second.1 + b as usize)
+            .unwrap_or_else(|| beyond_table.entry((a, b)).or_insert(u32::MAX));
+        if *slot == u32::MAX {
+            *slot = encoding.first_rows.len() as u32;
+            encoding.first_rows.push(row);
+        }
+        *code = *slot;
+    }
+    Ok(encoding)
+}
+
+/// The number of rows that have each code, of those that have weight.
+pub fn count(codes: &[u32], weights: Option<&[f64]>, size: usize, job: &Job) -> Result<Vec<usize>> {
+    let parts = job.map(blocks(codes.len(), codes.len().div_ceil(job.threads())), |rows| {
+        // With one counter for a code, each row would wait for the last.
+        let mut counts = vec![[0; 4]; size];
+        for row in rows {
+            let counted = weights.is_none_or(|weights| weights[row] > 0.0);
+            counts[codes[row] as usize][row % 4] += usize::from(counted);
+        }
+        counts
+    })?;
+    Ok((0..size).map(|code| parts.iter().flat_map(|counts| counts[code]).sum()).collect())
+}
+
 /// Replaces each code by its entry in `table`.
 pub fn recode(codes: &mut [u32], table: &[u32]) {
     if !table.iter().copied().eq(0..table.len() as u32) {

@@ -11,7 +11,9 @@ pub mod job;
 pub mod labels;
 mod memory;
 pub mod numeric;
+pub mod resampling;
 mod simd;
+pub mod thresholds;
 pub mod univariate;
 
 pub use error::{Error, Result};

@@ -10,7 +10,7 @@ use super::ties::Tally;
 use crate::job::{blocks, split_lengths};
 use crate::memory::zeroed;
 use crate::numeric::{Sum, greater, sum};
-use crate::{Job, Result};
+use crate::{Error, Job, Result};
 
 /// Ranks that agree to this relative precision are the same rank, whatever the unit of weight.
 pub const RANK_ROUNDING: f64 = 4.0 * f64::EPSILON;
@@ -146,6 +146,31 @@ impl Distributions {
             start - size..start - size + distinct
         });
         Ok(Self { atoms, spans: spans.collect(), totals: groups.iter().map(|g| g.1).collect() })
+    }
+
+    /// Checks atoms that are sorted already, and may have come from a file. Group `g` has
+    /// `offsets[g]..offsets[g + 1]`. A value may repeat, which cuts its ranks into pieces.
+    pub fn from_ranks(values: &[f64], ranks: &[f64], offsets: &[usize]) -> Result<Self> {
+        let spans: Vec<_> = offsets.windows(2).map(|ends| ends[0]..ends[1]).collect();
+        let valid = values.len() == ranks.len()
+            && offsets.first() == Some(&0)
+            && offsets.last() == Some(&values.len())
+            && offsets.is_sorted_by(|a, b| a < b)
+            && values.iter().all(|value| value.is_finite())
+            && spans.iter().all(|span| {
+                let (values, ranks) = (&values[span.clone()], &ranks[span.clone()]);
+                values.is_sorted()
+                    && ranks.is_sorted()
+                    && ranks[0] >= 0.0
+                    && ranks.ends_with(&[1.0])
+            });
+        if !valid {
+            return Err(Error::Invalid(
+                "the values and ranks do not describe distributions".into(),
+            ));
+        }
+        let atoms = values.iter().zip(ranks).map(|(&value, &rank)| Atom { value, rank }).collect();
+        Ok(Self { atoms, totals: vec![1.0; spans.len()], spans })
     }
 
     pub fn get(&self, group: usize) -> Distribution<'_> {

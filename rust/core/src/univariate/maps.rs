@@ -16,11 +16,10 @@ pub struct FittedMaps {
     pub offsets: Vec<usize>,
     pub slopes: Vec<f64>,
     pub error: KnotError,
-    pub dispersion: f64,
 }
 
 /// Maps each of the first `mapped` groups to the barycenter of all. With all of the share on the
-/// last group, that is quantile transport to it.
+/// last group, that is quantile transport to it. Also returns the barycenter's dispersion.
 pub fn fit_maps(
     groups: &[Distribution],
     shares: &[f64],
@@ -28,31 +27,38 @@ pub fn fit_maps(
     max_knots: usize,
     domain: Domain,
     job: &Job,
-) -> Result<FittedMaps> {
+) -> Result<(FittedMaps, f64)> {
     job.report("fitting maps", 0.0);
     let center = barycenter(groups, shares, job)?;
     job.report("fitting maps", 0.5);
-    let tables = job
-        .try_map(groups.iter().zip(center.images).take(mapped), |(&group, images)| {
-            Knots::fit(group, &images, max_knots, domain, job)
+    let images = center.images.iter().map(Vec::as_slice).take(mapped);
+    Ok((FittedMaps::through(groups, images, max_knots, domain, job)?, center.dispersion))
+}
+
+impl FittedMaps {
+    /// The maps that take each group's atoms to its images, which must not decrease.
+    pub fn through<'a>(
+        groups: &[Distribution],
+        images: impl Iterator<Item = &'a [f64]>,
+        max_knots: usize,
+        domain: Domain,
+        job: &Job,
+    ) -> Result<Self> {
+        let tables = job.try_map(groups.iter().zip(images), |(&group, images)| {
+            Knots::fit(group, images, max_knots, domain, job)
         })?;
-    let mut maps = FittedMaps {
-        x: vec![],
-        y: vec![],
-        offsets: vec![0],
-        slopes: vec![],
-        error: KnotError::default(),
-        dispersion: center.dispersion,
-    };
-    for (knots, error) in tables {
-        maps.x.extend(knots.x);
-        maps.y.extend(knots.y);
-        maps.offsets.push(maps.x.len());
-        maps.slopes.extend(knots.slopes);
-        maps.error.absolute = maps.error.absolute.max(error.absolute);
-        maps.error.relative = maps.error.relative.max(error.relative);
+        let error = KnotError::default();
+        let mut maps = Self { x: vec![], y: vec![], offsets: vec![0], slopes: vec![], error };
+        for (knots, error) in tables {
+            maps.x.extend(knots.x);
+            maps.y.extend(knots.y);
+            maps.offsets.push(maps.x.len());
+            maps.slopes.extend(knots.slopes);
+            maps.error.absolute = maps.error.absolute.max(error.absolute);
+            maps.error.relative = maps.error.relative.max(error.relative);
+        }
+        Ok(maps)
     }
-    Ok(maps)
 }
 
 /// Knot tables with an index that finds a value's segment in nearly constant time.

@@ -8,6 +8,7 @@ mod grid;
 mod knots;
 mod maps;
 mod sort;
+mod summary;
 mod ties;
 
 pub use barycenter::{Barycenter, barycenter};
@@ -16,3 +17,5 @@ pub use distribution::{Atom, Distribution, Distributions, Sample};
 pub use divergence::{kolmogorov_smirnov, total_variation};
 pub use knots::{Domain, KnotError};
 pub use maps::{FittedMaps, MonotoneMaps, fit_maps};
+pub(crate) use sort::{Keyed, Sorter};
+pub use summary::Summary;

@@ -1,0 +1,53 @@
+"""Who pays more or less after a repair, and by how much."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from equiport._inputs import FloatArray, Grouping
+from equiport.fairness._portfolio import Portfolio
+
+# A change below this share of the score is rounding.
+_UNCHANGED = 1e-9
+_SPREAD = {"lowest": 0.0, "p05": 0.05, "median": 0.5, "p95": 0.95, "highest": 1.0}
+
+
+def describe_changes(
+    portfolio: Portfolio, repaired: FloatArray, groupings: dict[str, Grouping]
+) -> list[dict[str, Any]]:
+    """Return a row for each group of each named grouping."""
+    change = repaired - portfolio.scores
+    change[np.abs(change) <= _UNCHANGED * np.abs(portfolio.scores)] = 0
+    terms = {
+        "weight": np.ones(len(change)),
+        "pay_more": change > 0,
+        "pay_less": change < 0,
+        "mean_rise": np.maximum(change, 0),
+        "mean_fall": np.maximum(-change, 0),
+        "rms_change": change**2,
+    }
+    changes, levels, rows = replace(portfolio, scores=change), np.array([*_SPREAD.values()]), []
+    for name, grouping in groupings.items():
+        labels, _, distributions = changes.split(grouping)
+        present = np.array(distributions.totals) > 0
+        sums = {key: portfolio.sums(grouping, values)[present] for key, values in terms.items()}
+        columns = {
+            "pay_more": sums["pay_more"] / sums["weight"],
+            "pay_less": sums["pay_less"] / sums["weight"],
+            "mean_change": np.array(distributions.means()),
+            "mean_rise": sums["mean_rise"] / np.where(sums["pay_more"] > 0, sums["pay_more"], 1),
+            "mean_fall": sums["mean_fall"] / np.where(sums["pay_less"] > 0, sums["pay_less"], 1),
+            "rms_change": np.sqrt(sums["rms_change"] / sums["weight"]),
+            **dict(
+                zip(
+                    _SPREAD, distributions.quantiles(levels).reshape(len(labels), -1).T, strict=True
+                )
+            ),
+        }
+        rows += [
+            {"attribute": name, "group": label}
+            | {key: float(values[k]) for key, values in columns.items()}
+            for k, label in enumerate(labels)
+        ]
+    return rows

@@ -1,0 +1,75 @@
+"""Several distributions on the line, each on a bounded number of points."""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from equiport import _core
+from equiport._inputs import FloatArray
+from equiport.transport._samples import stored_array
+
+
+class Summary(NamedTuple):
+    """Group g has the points `offsets[g]:offsets[g + 1]`, whose masses add up to 1.
+
+    Means and ranges are exact, as is the mean of any function that is linear between the points. No
+    value has moved by more than `resolution` times its size.
+    """
+
+    values: FloatArray
+    masses: FloatArray
+    offsets: list[int]
+    resolution: float
+
+    @classmethod
+    def of(cls, distributions: _core.Distributions, size: int) -> "Summary":
+        """Keep a group exactly if it has at most `size` values, and else in about that many."""
+        values, masses, counts, resolution = distributions.summary(size)
+        return cls(values, masses, [0, *np.cumsum(counts).tolist()], resolution)
+
+    @classmethod
+    def restored(cls, state: dict[str, Any], groups: int) -> "Summary":
+        values, offsets = stored_array(state["values"], -1), list(state["offsets"])
+        masses = stored_array(state["masses"], len(values))
+        if len(offsets) != groups + 1 or offsets[-1] != len(values) or masses.min() < 0:
+            raise ValueError("the summary does not describe the groups")
+        return cls(values, masses, offsets, float(state["resolution"]))
+
+    def spans(self) -> list[slice]:
+        return [slice(start, end) for start, end in pairwise(self.offsets)]
+
+    def codes(self) -> Any:
+        """Return each point's group."""
+        return np.repeat(np.arange(len(self.offsets) - 1, dtype=np.uint32), np.diff(self.offsets))
+
+    def ranks(self) -> FloatArray:
+        """Return the share of its group at or below each point."""
+        running = (np.cumsum(self.masses[span]) for span in self.spans())
+        return np.concatenate([ranks / ranks[-1] for ranks in running])
+
+    def distributions(self) -> _core.Distributions:
+        return _core.Distributions.from_ranks(self.values, self.ranks(), self.offsets)
+
+    def means(self, values: FloatArray) -> FloatArray:
+        """Return each group's mean of a value given at every point."""
+        return np.add.reduceat(self.masses * values, self.offsets[:-1])
+
+    def in_order(self, values: FloatArray) -> FloatArray:
+        """Undo the rounding that makes an increasing function of the points fall here and there."""
+        return np.concatenate([np.maximum.accumulate(values[span]) for span in self.spans()])
+
+    def cut_at(self, levels: FloatArray) -> "Summary":
+        """Repeat each point whose ranks pass one of `levels`, dividing its mass there."""
+        ranks = self.ranks()
+        cuts = [np.union1d(ranks[span], levels) for span in self.spans()]
+        values = [
+            self.values[span][np.searchsorted(ranks[span], ends)]
+            for span, ends in zip(self.spans(), cuts, strict=True)
+        ]
+        return Summary(
+            np.concatenate(values),
+            np.concatenate([np.diff(ends, prepend=0) for ends in cuts]),
+            [0, *np.cumsum([len(ends) for ends in cuts]).tolist()],
+            self.resolution,
+        )

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -14,15 +15,25 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def lacking(reason):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public data that sits beside the checkout."""
-    if not SHARED.is_dir():
-        reason = "the public data sets are not in ../shared"
-        if os.environ.get("CI") == "true":
-            pytest.fail(reason)
-        pytest.skip(reason)
-    return SHARED
+    return SHARED if SHARED.is_dir() else lacking("the public data sets are not in ../shared")
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Find a program in some folders, or else on the path."""
+
+    def find(name, folders=()):
+        path = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
+        return shutil.which(name, path=path) or lacking(f"{name} is not installed")
+
+    return find
 
 
 @pytest.fixture(scope="session")

@@ -191,3 +191,104 @@ def test_bad_graph_files(run, graph, message):
     Path("graph.txt").write_text(graph)
     with pytest.raises(SystemExit, match=message):
         run("counterfactual in.csv --graph graph.txt --sensitive sex --baseline F --output out.csv")
+
+
+@pytest.fixture
+def book():
+    data = eq.datasets.motor_portfolio(3000)
+    data = data.assign(p=data.power / (70 + data.power), cost=data.claim_cost / data.exposure)
+    data.to_parquet("in.parquet")
+    return data
+
+
+def test_refinements_reach_the_file_and_the_saved_model(run, book):
+    options = "--group region --epsilon SEX=0 --epsilon region=0.5 --family gamma --credibility 20 "
+    options += "--max-change 0.1 --max-change 0.2 --id-column policy_id --seed 4 "
+    options += "--steps region --steps sex"
+    assert "gamma law" in run(
+        f"repair in.parquet {COLUMNS} {options} --output out.parquet --save model"
+    )
+    model = eq.FairScore(
+        [0, 0.5], family="gamma", credibility=20, max_change=(0.1, 0.2), ties="split", seed=4
+    )
+    model.fit(book.premium, book[["sex", "region"]], book.exposure)
+    steps = model.steps(book.premium, book, ["region", "sex"], ids=book.policy_id)
+    written = pd.read_parquet("out.parquet").iloc[:, -3:]
+    np.testing.assert_array_equal(written, steps[["sex", "region", "sex"]])
+    book.to_csv("new.csv", index=False)
+    run("apply model new.csv --id-column policy_id --output priced.parquet")
+    np.testing.assert_array_equal(pd.read_parquet("priced.parquet").premium_fair, steps.sex)
+
+
+def test_several_scores_and_thin_groups(run, book):
+    assert "Thin groups" in run(
+        f"repair in.parquet {COLUMNS} --score power --group age --output out.parquet --save model"
+    )
+    expected = eq.FairScore().fit_transform(
+        book[["premium", "power"]], book[["sex", "age"]], book.exposure
+    )
+    run("apply model in.parquet --output again.parquet")
+    for name in ("out.parquet", "again.parquet"):
+        np.testing.assert_array_equal(
+            pd.read_parquet(name)[["premium_fair", "power_fair"]], expected
+        )
+
+
+@pytest.mark.parametrize("judge", ["", "--group sex"])
+def test_blind_repair(run, book, judge):
+    run(
+        f"repair in.parquet --score premium --group-proba p {judge} --epsilon 0.1 "
+        "--output out.parquet --save model"
+    )
+    book.drop(columns="sex").to_parquet("new.parquet")
+    run("apply model new.parquet --output again.parquet")
+    for name in ("out.parquet", "again.parquet"):
+        np.testing.assert_array_equal(
+            pd.read_parquet(name).premium_fair,
+            eq.BlindScore(0.1).fit_transform(book.premium, book.p),
+        )
+
+
+def test_budget_frontier_and_report(run, book):
+    run(f"repair in.parquet {COLUMNS} --budget 5 --output out.parquet")
+    result = json.loads(
+        run(
+            f"audit out.parquet {COLUMNS} --outcome cost --repaired premium_fair --json --html page.html"
+        )
+    )
+    assert 4.999 < result["after"]["unfairness"]["wasserstein"] <= 5
+    assert "Who pays more" in Path("page.html").read_text(encoding="utf-8")
+    assert "pay more" in run(f"audit out.parquet {COLUMNS} --repaired premium_fair")
+    table = json.loads(run(f"frontier in.parquet {COLUMNS} --outcome cost --loss poisson --json"))
+    expected = eq.frontier(
+        book.premium, book.sex, sample_weight=book.exposure, outcome=book.cost, loss="poisson"
+    )
+    pd.testing.assert_frame_equal(pd.DataFrame(table), expected)
+    imputed = json.loads(run("audit in.parquet --score premium --group-proba p --json"))
+    assert imputed["unfairness"]["ks"] == eq.unfairness(
+        book.premium, group_proba=book.p, metric="ks"
+    )
+
+
+def test_export(run):
+    run(f"repair in.csv {COLUMNS} --output out.csv --save model")
+    run("export model --output price.sql --dialect sqlite")
+    assert Path("price.sql").read_text().strip() == eq.load("model").to_sql(dialect="sqlite")
+    run("export model --output knots.csv")
+    pd.testing.assert_frame_equal(
+        pd.read_csv("knots.csv"), eq.load("model").to_table(), check_dtype=False
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--score premium", "give --group"),
+        (f"{COLUMNS} --epsilon a", "COL=SHARE"),
+        (f"{COLUMNS} --epsilon 0.1 --budget 1", "not both"),
+        (f"{COLUMNS} --group-proba exposure --family gamma", "none of the refinements"),
+    ],
+)
+def test_options_that_do_not_go_together(run, options, message):
+    with pytest.raises(SystemExit, match=message):
+        run(f"repair in.csv {options} --output out.csv")

@@ -181,6 +181,10 @@ def test_saving_and_pickling_change_nothing(trial, tmp_path):
     assert type(loaded) is type(trial.model)
     trial.assert_same(loaded)
     trial.assert_same(pickle.loads(pickle.dumps(trial.model)))
+    buffers = []
+    stream = pickle.dumps(trial.model, 5, buffer_callback=buffers.append)
+    misaligned = [memoryview(b"x" + bytes(buffer.raw()))[1:] for buffer in buffers]
+    trial.assert_same(pickle.loads(stream, buffers=misaligned))
 
 
 def test_an_unfitted_model_says_so(trial, tmp_path):

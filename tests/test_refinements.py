@@ -228,7 +228,7 @@ def test_a_family_member_is_the_nearest_with_the_right_mean(book, family):
 
 
 def test_a_law_may_not_leave_the_domain_unasked(book):
-    with pytest.raises(InputError, match="prices from -.*domain='real'"):
+    with pytest.raises(InputError, match=r"prices from -.*domain='real'"):
         eq.FairScore(family="normal").fit(book.premium, book.sex)
     assert (
         eq.FairScore(family="normal", domain="real").fit_transform(book.premium, book.sex).min() < 0

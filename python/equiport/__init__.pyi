@@ -1,5 +1,6 @@
 from . import datasets as datasets
 from . import errors as errors
+from . import plots as plots
 from . import simplex as simplex
 from ._core import __version__ as __version__
 from ._loading import load as load

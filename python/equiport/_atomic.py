@@ -2,8 +2,9 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 
@@ -15,19 +16,33 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise FileExistsError(f"cannot write {path}: it exists and is not an ordinary file")
 
 
+def _nameless_file(folder: Path) -> int | None:
+    """Open a file that vanishes if the process is killed, where the system has such files."""
+    if sys.platform == "linux" and Path("/proc/self/fd").is_dir():
+        with suppress(OSError):
+            return os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
+    return None
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Give a temporary path to write to, which replaces `path` once the block has succeeded."""
     check_writable(path)
     target = Path(path).resolve()
-    temporary = target.with_name(f".{os.urandom(8).hex()}.partial")
-    try:
-        temporary.touch(exist_ok=False)
+    temporary = named = target.with_name(f".{os.urandom(8).hex()}.partial")
+    with ExitStack() as cleanup:
+        cleanup.callback(named.unlink, missing_ok=True)
+        if (descriptor := _nameless_file(target.parent)) is None:
+            named.touch(exist_ok=False)
+        else:
+            cleanup.callback(os.close, descriptor)
+            temporary = Path(f"/proc/self/fd/{descriptor}")
         if target.exists():
             shutil.copymode(target, temporary)
         yield temporary
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
+        if descriptor is not None:
+            # Only with a descriptor does Python call linkat, which can follow the link in /proc.
+            os.link(temporary, named, src_dir_fd=descriptor, follow_symlinks=True)
+        named.replace(target)

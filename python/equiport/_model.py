@@ -1,9 +1,12 @@
 """What every repair and map shares: scikit-learn's parameter conventions, saving and loading."""
 
+import html
 import inspect
 import os
+import reprlib
 from typing import Any, ClassVar, Self
 
+from equiport._inputs.numbers import realigned
 from equiport.errors import InputError, NotFittedError
 
 
@@ -40,6 +43,21 @@ class Model:
         )
         return f"{type(self).__name__}({', '.join(changed)})"
 
+    def _repr_html_(self) -> str:
+        shorten = reprlib.Repr()
+        shorten.maxlist = shorten.maxdict = 12
+        shorten.maxstring = shorten.maxother = 200
+        rows = "".join(
+            f"<tr><th>{name}</th><td style='text-align:left'>{html.escape(shorten.repr(value))}</td></tr>"
+            for name, value in self._fitted_attributes().items()
+            if value is not None
+        )
+        state = "" if self._fitted else " (not fitted)"
+        return f"<div><code>{html.escape(repr(self))}</code>{state}<table>{rows}</table></div>"
+
+    def _fitted_attributes(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name[-1] == "_" != name[0]}
+
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted is not None
 
@@ -70,4 +88,4 @@ class Model:
     def __setstate__(self, state: dict[str, Any]) -> None:
         type(self).__init__(self, **state["params"])
         if state["fitted"] is not None:
-            self._adopt(state["fitted"])
+            self._adopt(realigned(state["fitted"]))

@@ -84,9 +84,7 @@ def _to_r(value: Any) -> Any:
     if isinstance(value, Model):
         with tempfile.TemporaryDirectory() as folder:
             value.save(path := Path(folder) / "model")
-            fitted = {
-                name[:-1]: item for name, item in vars(value).items() if name[-1] == "_" != name[0]
-            }
+            fitted = {name[:-1]: item for name, item in value._fitted_attributes().items()}
             return {
                 "$model": value,
                 "class": value._kind,

@@ -134,7 +134,7 @@ def _as_native_series(column: Any) -> Any:
         chunked = pa.chunked_array([column]) if isinstance(column, pa.Array) else column
         if chunked.type == pa.string_view():  # Arrow cannot pick rows from views
             return chunked.cast(pa.large_string())
-        return chunked.unify_dictionaries()
+        return chunked.unify_dictionaries() if chunked.num_chunks > 1 else chunked
     return column
 
 

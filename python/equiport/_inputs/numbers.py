@@ -45,6 +45,15 @@ def as_floats(values: Any, name: str) -> FloatArray:
     return array if array.flags.aligned else array.copy()
 
 
+def realigned(state: Any) -> Any:
+    """Copy the arrays within unpickled state that lie at odd addresses, as network buffers can."""
+    if isinstance(state, np.ndarray):
+        return state if state.flags.aligned else state.copy()
+    if isinstance(state, dict):
+        return {key: realigned(item) for key, item in state.items()}
+    return [realigned(item) for item in state] if type(state) is list else state
+
+
 def _from_objects(array: NDArray[Any], name: str) -> FloatArray:
     if array.dtype.kind in "mM":
         raise InputTypeError(f"{name} must hold numbers, not {array.dtype}; convert it first")

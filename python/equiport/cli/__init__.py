@@ -3,13 +3,13 @@
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from cyclopts import App, Parameter
 
 from equiport import __version__
+from equiport.cli._options import Columns, Reading, Repairing
 from equiport.errors import EquiportError
 
 app = App(
@@ -21,27 +21,7 @@ app = App(
 )
 
 
-@Parameter(name="*", group="Reading CSV")
-@dataclass(frozen=True, kw_only=True)
-class Reading:
-    encoding: str = "utf-8"
-    "The file's text encoding, such as cp1252 or utf-16."
-    decimal: Literal[".", ","] | None = None
-    "The decimal mark, for numbers such as 1.234 that can be read both ways."
-
-
-@Parameter(name="*")
-@dataclass(frozen=True, kw_only=True)
-class Columns:
-    score: str
-    "The column of scores or premiums."
-    group: list[str]
-    "The column of a sensitive attribute. Repeat it for several."
-    weight: str | None = None
-    "The column of exposures or other weights."
-
-
-_DEFAULT_READING = Reading()
+_DEFAULT_READING, _DEFAULT_REPAIRING = Reading(), Repairing()
 
 
 @app.command(sort_key=0)
@@ -55,9 +35,9 @@ def demo(*, rows: int = 200_000, seed: int = 0) -> None:
     seed
         The seed that determines them.
     """
-    from equiport.cli import _jobs
+    from equiport.cli import _demo
 
-    _jobs.demo(rows, seed)
+    _demo.run(rows, seed)
 
 
 @app.command(sort_key=1)
@@ -67,7 +47,12 @@ def audit(
     *,
     columns: Columns,
     outcome: str | None = None,
+    repaired: str | None = None,
+    resamples: int | None = None,
+    level: float = 0.95,
+    seed: int = 0,
     json: bool = False,
+    html: Path | None = None,
     reading: Reading = _DEFAULT_READING,
 ) -> None:
     """Compare the groups' scores, by every measure.
@@ -75,15 +60,26 @@ def audit(
     Parameters
     ----------
     file
-        A CSV or Parquet file.
+        A CSV, Parquet or workbook file.
     outcome
         The column that the score predicts, in the score's unit, for actual over expected.
+    repaired
+        The column of scores after a repair, for who pays more or less.
+    resamples
+        For the intervals and the noise floor: 200 by default, and 0 for none.
+    level
+        The level of the intervals and of the noise floor.
+    seed
+        The seed of the resamples.
     json
         Print JSON instead of a table.
+    html
+        Also write a report to this page.
     """
-    from equiport.cli import _jobs
+    from equiport.cli import _measuring
 
-    _jobs.audit(file, columns, outcome, reading, as_json=json)
+    options = {"resamples": resamples, "level": level, "seed": seed}
+    _measuring.audit(file, columns, outcome, repaired, options, html, reading, as_json=json)
 
 
 @app.command(sort_key=2)
@@ -93,8 +89,11 @@ def repair(
     *,
     columns: Columns,
     output: Path,
-    epsilon: float = 0.0,
+    epsilon: list[str] | None = None,
+    budget: float | None = None,
+    steps: list[str] | None = None,
     save: Path | None = None,
+    repairing: Repairing = _DEFAULT_REPAIRING,
     reading: Reading = _DEFAULT_READING,
 ) -> None:
     """Fit a repair, and write the file again with the column SCORE_fair.
@@ -102,17 +101,22 @@ def repair(
     Parameters
     ----------
     file
-        A CSV or Parquet file.
+        A CSV, Parquet or workbook file.
     output
-        The CSV or Parquet file to write.
+        The .csv, .parquet or .xlsx file to write.
     epsilon
-        The share of the original score to keep: 0 is the full repair.
+        The share of the original score to keep: 0, the default, is the full repair. For one share
+        for each attribute, repeat it as COL=SHARE.
+    budget
+        Instead of --epsilon, the Wasserstein unfairness that may be left.
+    steps
+        Also add the prices after repairing each attribute in turn. Repeat it in that order.
     save
-        Where to save the model, for `equiport apply`.
+        Where to save the model, for `equiport apply` and `equiport export`.
     """
-    from equiport.cli import _jobs
+    from equiport.cli import _pricing
 
-    _jobs.repair(file, columns, epsilon, output, save, reading)
+    _pricing.repair(file, columns, repairing, epsilon, budget, steps, output, save, reading)
 
 
 @app.command(sort_key=3)
@@ -122,8 +126,10 @@ def apply(
     /,
     *,
     output: Path,
-    score: str | None = None,
+    score: list[str] | None = None,
     group: list[str] | None = None,
+    group_proba: list[str] | None = None,
+    id_column: str | None = None,
     reading: Reading = _DEFAULT_READING,
 ) -> None:
     """Price new rows with a saved repair, adding the column SCORE_fair.
@@ -131,22 +137,93 @@ def apply(
     Parameters
     ----------
     model
-        A model from `equiport repair --save` or `FairScore.save`.
+        A model from `equiport repair --save`, or a saved FairScore or BlindScore.
     file
-        A CSV or Parquet file.
+        A CSV, Parquet or workbook file.
     output
-        The CSV or Parquet file to write.
+        The .csv, .parquet or .xlsx file to write.
+    score
+        The column of scores, if not named as at the fit.
+    group
+        The attribute columns, in the fit's order, if not named as at the fit.
+    group_proba
+        The same for the probabilities of a blind repair.
+    id_column
+        The column of policy ids, if the model splits ties.
+    """
+    from equiport.cli import _pricing
+
+    _pricing.apply(model, file, output, score, group or group_proba, id_column, reading)
+
+
+@app.command(sort_key=4)
+def frontier(
+    file: Path,
+    /,
+    *,
+    columns: Columns,
+    outcome: str | None = None,
+    loss: Literal["squared_error", "poisson", "gamma", "tweedie"] = "squared_error",
+    power: float | None = None,
+    metric: Literal["wasserstein", "ks", "tv", "parity"] = "wasserstein",
+    json: bool = False,
+    repairing: Repairing = _DEFAULT_REPAIRING,
+    reading: Reading = _DEFAULT_READING,
+) -> None:
+    """Show the unfairness left and the accuracy kept, for each epsilon.
+
+    Parameters
+    ----------
+    file
+        A CSV, Parquet or workbook file.
+    outcome
+        The column that the score predicts, in the score's unit.
+    loss
+        The measure of accuracy against the outcome.
+    power
+        The power of the Tweedie deviance, 1.5 by default.
+    metric
+        The measure of unfairness.
+    json
+        Print JSON instead of a table.
+    """
+    from equiport.cli import _measuring
+
+    options = {"loss": loss, "power": power, "metric": metric}
+    _measuring.frontier(file, columns, outcome, repairing, options, reading, as_json=json)
+
+
+@app.command(sort_key=5)
+def export(
+    model: Path,
+    /,
+    *,
+    output: Path,
+    dialect: Literal["duckdb", "postgresql", "sqlite", "spark"] = "duckdb",
+    score: str | None = None,
+    group: list[str] | None = None,
+) -> None:
+    """Write a saved repair as an SQL expression or a table, for a rating engine.
+
+    Parameters
+    ----------
+    model
+        A model from `equiport repair --save`, or a saved FairScore.
+    output
+        A .sql file for the expression, or a .csv, .parquet or .xlsx file for the table.
+    dialect
+        The engine that will run the expression.
     score
         The column of scores, if not named as at the fit.
     group
         The attribute columns, in the fit's order, if not named as at the fit.
     """
-    from equiport.cli import _jobs
+    from equiport.cli import _export
 
-    _jobs.apply(model, file, output, score, group, reading)
+    _export.run(model, output, dialect, score, group)
 
 
-@app.command(sort_key=4)
+@app.command(sort_key=6)
 def counterfactual(
     file: Path,
     /,
@@ -169,7 +246,7 @@ def counterfactual(
     Parameters
     ----------
     file
-        A CSV or Parquet file.
+        A CSV, Parquet or workbook file.
     graph
         A text file with a line `cause -> effect` for each edge.
     sensitive
@@ -177,7 +254,7 @@ def counterfactual(
     baseline
         The group to move to.
     output
-        The CSV or Parquet file to write.
+        The .csv, .parquet or .xlsx file to write.
     resolving
         A node that keeps its values. Repeat it for several.
     categorical
@@ -208,3 +285,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # The library counts rows from 0; people who look at a file count from 1.
         message = re.sub(r"at index (\d+)", lambda m: f"in data row {int(m[1]) + 1}", str(error))
         sys.exit(f"equiport: {message}")
+    except MemoryError:
+        sys.exit("equiport: there is not enough memory for this; nothing was written")

@@ -7,13 +7,12 @@ import pyarrow as pa
 
 import equiport as eq
 from equiport._inputs import as_attributes
-from equiport.cli import Reading, _display
-from equiport.cli._jobs import opened
+from equiport.cli import _display
+from equiport.cli._input import opened
+from equiport.cli._options import Reading
 from equiport.counterfactual._graph import Parents, as_parents, parse_edges
 from equiport.errors import InputError
-from equiport.files import check_output
-from equiport.files._names import simplified
-from equiport.files._table import spelled
+from equiport.files import Cells, check_output, simplified, spelled, writing
 
 
 class Roles(NamedTuple):
@@ -47,8 +46,11 @@ def run(
     check_output(output, [path, graph_path], table=True)
     if save is not None:
         check_output(save, [path, graph_path, output], table=False)
+    if reading.scheduler is not None:
+        raise InputError("counterfactual fits in memory, and takes no --scheduler")
     graph, sensitive = _read_graph(graph_path), simplified(roles.sensitive)
-    with opened(path, [*graph, sensitive, roles.weight, roles.id_column], reading) as source:
+    with opened(path, [*graph, sensitive, roles.weight, roles.id_column], reading) as file:
+        source = Cells(file.source.read(), file.notation)
         others = zip(map(simplified, source.table.column_names), source.table.columns, strict=True)
         keyed_on = {name: column for name, column in others if not pa.types.is_nested(column.type)}
         data = pa.table(keyed_on | {name: source.typed(name) for name in graph})
@@ -70,7 +72,8 @@ def run(
         moved = transport.fit_transform(data, weights)
         for name in (sensitive, *transport.moved_):
             source.replace(name, data[name], moved[name])
-        source.write(output, {})
+        with writing(output, file.source, source.mark, source.table) as write:
+            write(source.table)
     if save is not None:
         transport.save(save)
     _display.diagnostics(transport.diagnose(data, weights))

@@ -1,23 +1,46 @@
 """Results as text and tables on a terminal."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 import equiport as eq
+from equiport._formatting import (
+    MEASURE_NAMES,
+    amount,
+    by_attribute,
+    fraction,
+    printable,
+    score_scale,
+)
 
-_MEASURES = {
-    "wasserstein": "Wasserstein",
-    "ks": "Kolmogorov-Smirnov",
-    "tv": "total variation",
-    "parity": "parity",
-}
 # A full repair that leaves more than this share of the unfairness is held back by ties.
 _NOTABLE_REMAINDER = 0.02
+_LISTED_GROUPS = 10
+_GROUP_TABLES = (
+    {
+        "rows": "rows",
+        "share": "share",
+        "mean": "mean",
+        "ratio": "ratio",
+        "ratio_low": "low",
+        "ratio_high": "high",
+        "actual_over_expected": "A/E",
+    },
+    {
+        "wasserstein": "Wasserstein",
+        "wasserstein_floor": "noise floor",
+        "ks": "KS",
+        "tv": "TV",
+        "parity": "parity",
+    },
+)
 
 
 def _console() -> Console:
@@ -33,21 +56,29 @@ def heading(text: str) -> None:
     _console().print(f"\n{text}", style="bold")
 
 
-def _amount(value: float, scale: float) -> str:
-    """Format `value` with the decimals that suit numbers the size of `scale`."""
-    magnitude = math.floor(math.log10(abs(scale))) if scale else 0
-    if not -7 < magnitude < 15:
-        return f"{value:z.4e}"
-    return f"{value:z,.{max(0, 5 - magnitude)}f}"
+@contextmanager
+def progress() -> Iterator[None]:
+    """Show the stage that long work is in, if standard error is a terminal."""
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        yield
+        return
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-
-def _fraction(value: float | None) -> str:
-    return "-" if value is None else f"{value:.4f}"
-
-
-def _label(label: object) -> str:
-    text = ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)
-    return text if text.isprintable() else repr(text)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("reading", total=1)
+        with eq.report_progress(
+            lambda stage, done: bar.update(
+                task, description=printable(stage), completed=min(done, 0.99)
+            )
+        ):
+            yield
 
 
 def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -63,57 +94,99 @@ def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     console.print(table)
 
 
-def _by_attribute(result: eq.Audit) -> dict[str, list[dict[str, Any]]]:
-    tables: dict[str, list[dict[str, Any]]] = {}
-    for row in result.groups:
-        tables.setdefault(row["attribute"], []).append(row)
-    return tables
-
-
-def _scale(result: eq.Audit) -> float:
-    return float(max(abs(row["mean"]) + row["wasserstein"] for row in result.groups))
-
-
-def _measure(result: eq.Audit, metric: str, scale: float) -> str:
-    value = result.unfairness[metric]
-    return _amount(value, scale) if metric == "wasserstein" else _fraction(value)
+def _measure(value: float, metric: str, scale: float) -> str:
+    return amount(value, scale) if metric == "wasserstein" else fraction(value)
 
 
 def _say_price(price: float, scale: float) -> None:
-    root = _amount(math.sqrt(price), scale)
-    say(f"Price of fairness: {_amount(price, price)} (mean squared change; its root is {root})")
+    root = amount(math.sqrt(price), scale)
+    say(f"Price of fairness: {amount(price, price)} (mean squared change; its root is {root})")
 
 
-def audit(result: eq.Audit, score: str) -> None:
-    scale = _scale(result)
-    weight = _amount(result.weight, result.weight)
-    say(f"{score}: {result.rows:,} rows, weight {weight}, mean {_amount(result.mean, scale)}")
-    for attribute, groups in _by_attribute(result).items():
-        fractions = {"ratio": "ratio", "actual_over_expected": "A/E", "ks": "KS", "tv": "TV"}
-        shown = {key: header for key, header in fractions.items() if key in groups[0]}
+def _group_tables(attribute: str, groups: list[dict[str, Any]], scale: float) -> None:
+    formats: dict[str, Callable[[Any], str]] = {"rows": "{:,.0f}".format, "share": "{:.1%}".format}
+    formats |= dict.fromkeys(
+        ["mean", "wasserstein", "wasserstein_floor"], lambda value: amount(value, scale)
+    )
+    for headers in _GROUP_TABLES:
+        keys = [key for key in headers if key in groups[0]]
         rows = [
-            [
-                _label(group["group"]),
-                f"{group['rows']:,}",
-                f"{group['share']:.1%}",
-                _amount(group["mean"], scale),
-                *(_fraction(group[key]) for key in (*shown, "parity")),
-                _amount(group["wasserstein"], scale),
-            ]
-            for group in groups
+            [printable(g["group"]), *(formats.get(key, fraction)(g[key]) for key in keys)]
+            for g in groups
         ]
-        _table([attribute, "rows", "share", "mean", *shown.values(), "parity", "Wasserstein"], rows)
+        _table([attribute, *(headers[key] for key in keys)], rows)
+
+
+def _changes_table(attribute: str, groups: list[dict[str, Any]], scale: float) -> None:
+    amounts = {
+        "mean_change": "mean change",
+        "p05": "5th pct",
+        "median": "median",
+        "p95": "95th pct",
+    }
+    rows = [
+        [
+            printable(g["group"]),
+            f"{g['pay_more']:.1%}",
+            f"{g['pay_less']:.1%}",
+            *(amount(g[k], scale, sign="+") for k in amounts),
+        ]
+        for g in groups
+    ]
+    _table([attribute, "pay more", "pay less", *amounts.values()], rows)
+
+
+def _say_resolution(resolution: float) -> None:
+    if resolution:
+        say(
+            f"The rows were summarised, which moves no score by more than {resolution:.1e} of its size."
+        )
+
+
+def audit(result: "eq.Audit") -> None:
+    scale = score_scale(result.groups)
+    weight = amount(result.weight, result.weight)
+    say(
+        f"{result.score_name}: {result.rows:,} rows, weight {weight}, mean {amount(result.mean, scale)}"
+    )
+    for attribute, groups in by_attribute(result.groups).items():
+        _group_tables(attribute, groups, scale)
     say("\nUnfairness (the group furthest from the pooled scores, summed over attributes)")
-    for metric, name in _MEASURES.items():
-        note = f" at threshold {_amount(result.threshold, scale)}" if metric == "parity" else ""
-        say(f"  {name + ':':<20}{_measure(result, metric, scale)}{note}")
+    rows = []
+    for metric, name in MEASURE_NAMES.items():
+        values = [result.unfairness[metric]]
+        if result.resamples:
+            values += [*result.intervals[metric], result.noise_floor[metric]]
+        label = f"{name} at {amount(result.threshold, scale)}" if metric == "parity" else name
+        rows.append([label, *(_measure(value, metric, scale) for value in values)])
+    _table(["", "value", "low", "high", "noise floor"][: len(rows[0])], rows)
+    say("")
+    if result.resamples:
+        say(
+            f"Chance stays under the noise floor in {result.level:.0%} of {result.resamples} shuffles."
+        )
     _say_price(result.price_of_fairness, scale)
+    _say_resolution(result.resolution)
+    if result.after is not None and result.changes is not None:
+        heading("After the repair")
+        _comparison(result, result.after)
+        for attribute, groups in by_attribute(result.changes).items():
+            _changes_table(attribute, groups, scale)
+
+
+def frontier(table: Any) -> None:
+    scales = table.abs().max()
+    rows = [
+        [f"{row.pop('epsilon'):.2f}", *(amount(value, scales[name]) for name, value in row.items())]
+        for row in table.to_dict("records")
+    ]
+    _table(list(table), rows)
 
 
 def diagnostics(table: Any) -> None:
     rows = [
         [
-            _label(node),
+            printable(node),
             f"{row.skill:z.1%}",
             f"{row.miscalibration:.1%}",
             f"{row.outside_support:.2%}",
@@ -123,40 +196,64 @@ def diagnostics(table: Any) -> None:
     _table(["moved column", "skill", "miscalibration", "outside support"], rows)
 
 
-def repair(model: eq.FairScore, before: eq.Audit, after: eq.Audit, rms_change: float) -> None:
-    scale = _scale(before)
+def _comparison(before: "eq.Audit", after: "eq.Audit") -> None:
+    scale = score_scale(before.groups)
     totals = [result.mean * result.weight for result in (before, after)]
     rows = [
-        [f"Unfairness, {name}", _measure(before, metric, scale), _measure(after, metric, scale)]
-        for metric, name in _MEASURES.items()
+        [
+            f"Unfairness, {name}",
+            *(_measure(result.unfairness[metric], metric, scale) for result in (before, after)),
+        ]
+        for metric, name in MEASURE_NAMES.items()
         if metric != "parity"  # its threshold would move with the repair
     ]
     rows += [
         [
-            f"Mean, {old['attribute']} = {_label(old['group'])}",
-            _amount(old["mean"], scale),
-            _amount(new["mean"], scale),
+            f"Mean, {old['attribute']} = {printable(old['group'])}",
+            amount(old["mean"], scale),
+            amount(new["mean"], scale),
         ]
         for old, new in zip(before.groups, after.groups, strict=True)
     ]
     rows.append(
-        ["Total premium", *(_amount(total, scale * before.weight / 1e3) for total in totals)]
+        ["Total premium", *(amount(total, scale * before.weight / 1e3) for total in totals)]
     )
-    _table(["", "before", "after"], rows)
-    say("")
+    _table([before.score_name or "", "before", "after"], rows)
     change = totals[1] - totals[0]
     relative = f" ({change / abs(totals[0]):+z.7%})" if totals[0] else ""
-    say(f"Change in total premium: {_amount(change, scale)}{relative}")
-    _say_price(model.price_of_fairness_, scale)
-    say(f"Root mean squared change made: {_amount(rms_change, scale)}")
-    if model.knot_error_:
-        say(
-            f"Knot table: every price is within {model.knot_relative_error_:.1e} (relative) of exact"
-        )
+    say(f"\nChange in total premium: {amount(change, scale)}{relative}")
+
+
+def repair(before: "eq.Audit", after: "eq.Audit", rms_change: float) -> None:
+    scale = score_scale(before.groups)
+    _comparison(before, after)
+    _say_price(before.price_of_fairness, scale)
+    say(f"Root mean squared change made: {amount(rms_change, scale)}")
+    _say_resolution(before.resolution)
     remainder = after.unfairness["wasserstein"]
     notable = max(_NOTABLE_REMAINDER * before.unfairness["wasserstein"], 1e-9 * scale)
-    if model.epsilon == 0 and remainder > notable:
+    equal_means = all(abs(group["mean"] - after.mean) <= 1e-7 * scale for group in after.groups)
+    if equal_means and remainder > notable:
         say(
-            "Equal scores in a group keep equal prices, so with few distinct scores the means "
-            "become equal but a gap between the distributions remains."
+            "The means are equal, but a gap between the distributions remains, as when many scores are tied."
         )
+
+
+def model_notes(model: "eq.FairScore | eq.BlindScore", *, chose_epsilon: bool = False) -> None:
+    if chose_epsilon:
+        say(f"The budget is met at epsilon {model.epsilon:.6f}.")
+    if isinstance(model, eq.BlindScore):
+        say(f"The probabilities explain {model.explained_:.1%} of the groups' variation.")
+        return
+    if error := np.max(model.knot_relative_error_):
+        say(f"Knot table: the plain repair is within {error:.1e} (relative) of exact")
+    if model.family:
+        say(f"The {model.family} law has {model.family_parameters_}.")
+    if thin := [f"{printable(label)} ({rows})" for label, rows in model.thin_groups_.items()]:
+        listed = "; ".join(thin[:_LISTED_GROUPS]) + "; ..." * (len(thin) > _LISTED_GROUPS)
+        advice = (
+            ""
+            if model.credibility
+            else " Their prices rest on few rows; --credibility steadies them."
+        )
+        say(f"Thin groups, with their rows: {listed}.{advice}")

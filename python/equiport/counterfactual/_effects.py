@@ -42,6 +42,9 @@ class Effects:
         """The mean mutatis mutandis difference of the moved rows."""
         return float(self.summary["estimate"]["mutatis_mutandis"])
 
+    def _repr_html_(self) -> str:
+        return self.summary.to_html()
+
 
 def _along_graph(
     transport: SequentialTransport, data: Any, score: Callable[[Any], FloatArray]

@@ -116,7 +116,11 @@ def _ratio(numerator: float, denominator: float) -> float | None:
 
 
 def _describe_groups(
-    portfolio: Portfolio, grouping: Grouping, grouped: GroupedScores, pooled: _core.Distributions
+    portfolio: Portfolio,
+    grouping: Grouping,
+    grouped: GroupedScores,
+    pooled: _core.Distributions,
+    threshold: float,
 ) -> list[dict[str, Any]]:
     labels, shares, distributions = grouped
     totals = np.array(distributions.totals)
@@ -134,7 +138,9 @@ def _describe_groups(
     if portfolio.outcomes is not None:
         actual = (portfolio.sums(grouping, portfolio.outcomes)[present] / totals[present]).tolist()
         columns["actual_over_expected"] = list(map(_ratio, actual, means))
-    columns |= {metric: group_gaps(distributions, pooled, metric) for metric in METRICS}
+    columns |= {
+        metric: group_gaps(distributions, pooled, metric, threshold=threshold) for metric in METRICS
+    }
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
@@ -158,19 +164,19 @@ def _groupings(portfolio: Portfolio) -> dict[str, Grouping]:
     return named | {" x ".join(named): portfolio.cells}
 
 
-def _audit(portfolio: Portfolio, resamples: int, level: float, seed: int) -> Audit:
+def _audit(
+    portfolio: Portfolio, resamples: int, level: float, seed: int, threshold: float | None = None
+) -> Audit:
     pooled, tables, summaries = portfolio.pooled(), {}, {}
+    threshold = default_threshold(pooled) if threshold is None else threshold
     for name, grouping in _groupings(portfolio).items():
         grouped = portfolio.split(grouping)
-        described = _describe_groups(portfolio, grouping, grouped, pooled)
+        described = _describe_groups(portfolio, grouping, grouped, pooled, threshold)
         tables[name] = [{"attribute": name, **row} for row in described]
         summaries[name] = Summary.of(grouped.distributions, _PICTURE_POINTS)
     attributes = list(tables)[: len(portfolio.attributes)]
     measures = {m: sum(max(row[m] for row in tables[a]) for a in attributes) for m in METRICS}
-    groups, threshold = (
-        [row for table in tables.values() for row in table],
-        default_threshold(pooled),
-    )
+    groups = [row for table in tables.values() for row in table]
     limits = Uncertainty({}, {}, {}, {})
     if resamples:
         exact = {m: [*(row[m] for row in groups), measures[m]] for m in METRICS}
@@ -259,8 +265,9 @@ def audit(
         )
     prices = as_numbers(repaired, "repaired")
     check_same_rows(("scores", scores, len(portfolio.scores)), ("repaired", repaired, len(prices)))
+    before = _audit(portfolio, count, level, seed)
     return replace(
-        _audit(portfolio, count, level, seed),
-        after=_audit(replace(portfolio, scores=prices), count, level, seed),
+        before,
+        after=_audit(replace(portfolio, scores=prices), count, level, seed, before.threshold),
         changes=describe_changes(portfolio, prices, _groupings(portfolio)),
     )

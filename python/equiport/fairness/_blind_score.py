@@ -109,6 +109,7 @@ class BlindScore(Model):
         knots = stored_array(fitted["knots"], -1)
         shifts = stored_array(fitted["shifts"], self._projection.shape[1] * len(knots))
         self._thresholds = _core.Thresholds(knots, shifts)
+        self._usual_scores = knots[[min(2, len(knots) // 3), -1 - min(2, len(knots) // 3)]].tolist()
         self.score_name_: str | None = fitted["score_name"]
         self.probability_names_: list[str] | None = fitted["probability_names"]
         self.groups_ = probability_labels(self.probability_names_, len(self._shares))

@@ -23,10 +23,11 @@ from equiport._keys import id_keys, uniforms
 from equiport._model import Model
 from equiport._partitions import by_partition, is_partitioned
 from equiport.errors import InputError
-from equiport.fairness import _export
 from equiport.fairness._portfolio import Portfolio, as_portfolio
 from equiport.fairness._refinements import Cells, Refinements
 from equiport.fairness._repair import Repair, fit_repair
+from equiport.fairness._segments import Segments, knot_table
+from equiport.fairness._sql import sql_expression
 from equiport.transport._knots import DEFAULT_MAX_KNOTS
 
 if TYPE_CHECKING:
@@ -177,7 +178,7 @@ class FairScore(Model):
         A score from `score_from` up to but not including `score_to` costs
         `price + slope * (score - score_at)`. `score` picks one of several scores.
         """
-        return _export.knot_table(self._segments(score), self.groups_, self._attribute_names())
+        return knot_table(self._segments(score), self.groups_, self._attribute_names())
 
     def to_sql(self, score: str | None = None, groups: Any = None, dialect: str = "duckdb") -> str:
         """Return one SQL expression that gives the price of `transform`, or NULL where that raises.
@@ -196,16 +197,16 @@ class FairScore(Model):
         if sorted(columns) == sorted(self.group_names_ or ()):
             columns = self.group_names_ or columns
         domain = repair.maps.domain if repair.maps.enforces_domain else "real"
-        return _export.sql_expression(segments, self.groups_, score, columns, domain, dialect)
+        return sql_expression(segments, self.groups_, score, columns, domain, dialect)
 
-    def _segments(self, score: str | None) -> list[_export.Segments]:
+    def _segments(self, score: str | None) -> list[Segments]:
         tariff = self._repair(score).tariff(self._epsilons())
         if tariff.split is not None:
             raise InputError(
                 "split ties depend on ids, so they have no table; fit with ties='mean'"
             )
         tables = (tariff.maps.table(group, tariff.stay) for group in range(len(self.groups_)))
-        return [_export.Segments.of(*table) for table in tables]
+        return [Segments.of(*table) for table in tables]
 
     def _repair(self, score: str | None) -> Repair:
         """Return the only repair, or the one of several that is named `score`."""

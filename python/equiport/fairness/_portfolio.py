@@ -20,6 +20,7 @@ from equiport._inputs import (
     levels_of,
     name_of,
 )
+from equiport._inputs.numbers import realigned
 from equiport._inputs.probabilities import as_probabilities
 from equiport._partitions import is_partitioned, reduce_partitions
 from equiport.errors import InputError
@@ -55,6 +56,11 @@ class Portfolio:
     copies: FloatArray | None = None
     resolution: float = 0.0
     imputed: bool = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state.pop("cells", None)
+        attributes = [a._replace(codes=a.codes.copy()) for a in state["attributes"]]
+        vars(self).update(realigned(state), attributes=attributes)
 
     @cached_property
     def cells(self) -> Grouping:
@@ -103,7 +109,7 @@ class Portfolio:
         """Return a portfolio of bounded size that has nearly the same distribution in every cell."""
         labels, _, distributions = self.split(self.cells)
         size = min(max(_SUMMARY_POINTS // len(labels), _GROUP_POINTS[0]), _GROUP_POINTS[1])
-        summary = Summary.of(distributions, size)
+        summary = Summary.of(distributions, size, self.resolution)
         totals, codes = np.array(distributions.totals), summary.codes()
         present = totals > 0
         copies, outcomes = np.zeros(len(codes)), None
@@ -124,7 +130,7 @@ class Portfolio:
             ],
             outcomes=outcomes,
             copies=copies,
-            resolution=max(self.resolution, summary.resolution),
+            resolution=summary.resolution,
         )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from equiport.errors import InputError
 
+HEADER_WITHIN_ROWS = 100
 _LISTED_COLUMNS = 30
 
 
@@ -27,3 +28,21 @@ def find_column(wanted: str, names: Sequence[str]) -> int:
     listed = ", ".join(f"{name!r:.60}" for name in names[:_LISTED_COLUMNS])
     more = ", ..." if len(names) > _LISTED_COLUMNS else ""
     raise InputError(f"there is no column {wanted!r}; {hint}the columns are {listed}{more}")
+
+
+def count_found(row: Sequence[str], wanted: Sequence[str]) -> int:
+    return len(set(map(simplified, wanted)).intersection(map(simplified, row)))
+
+
+def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int:
+    """Return the position of the first of the rows that names the wanted columns."""
+
+    def merit(position: int) -> tuple[int, int]:
+        found = count_found(rows[position], wanted)
+        # With no name found, the fullest row is the best guess for the error message.
+        return found, 0 if found else sum(map(bool, rows[position]))
+
+    header = max(range(len(rows)), key=merit)
+    for name in wanted:
+        find_column(name, rows[header])
+    return header

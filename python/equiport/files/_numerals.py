@@ -53,15 +53,28 @@ def parse_numbers(
     return numbers, marks[0] if len(marks) == 1 else None
 
 
-def typed_if_lossless(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Turn a column of text into numbers where that loses nothing, such as the zeros of 00123."""
-    cells = pc.if_else(pc.equal(column, ""), None, column)
-    for number_type in (pa.int64(), pa.float64()):
+def as_type(text: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+    return text if kind == pa.string() else pc.if_else(pc.equal(text, ""), None, text).cast(kind)
+
+
+def lossless_types(text: pa.ChunkedArray, kinds: list[pa.DataType]) -> list[pa.DataType]:
+    """Return those number types that would lose nothing of the text, such as the zeros of 00123."""
+
+    def is_lossless(kind: pa.DataType) -> bool:
         try:
-            numbers = cells.cast(number_type)
+            numbers = as_type(text, kind)
         except pa.ArrowInvalid:
-            continue
-        written = pc.replace_substring_regex(cells, r"\.0$", "")
-        if pc.all(pc.equal(numbers.cast(pa.string()), written)).as_py():
-            return numbers
-    return column
+            return False
+        written = pc.replace_substring_regex(text, r"\.0$", "")
+        return bool(pc.all(pc.equal(numbers.cast(pa.string()), written), min_count=0).as_py())
+
+    return list(filter(is_lossless, kinds))
+
+
+def as_text(values: pa.Array | pa.ChunkedArray, mark: str) -> pa.Array | pa.ChunkedArray:
+    text = values.cast(pa.string())
+    return (
+        pc.replace_substring(text, ".", mark)
+        if mark != "." and pa.types.is_floating(values.type)
+        else text
+    )

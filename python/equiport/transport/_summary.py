@@ -23,9 +23,9 @@ class Summary(NamedTuple):
     resolution: float
 
     @classmethod
-    def of(cls, distributions: _core.Distributions, size: int) -> "Summary":
+    def of(cls, distributions: _core.Distributions, size: int, finest: float = 0.0) -> "Summary":
         """Keep a group exactly if it has at most `size` values, and else in about that many."""
-        values, masses, counts, resolution = distributions.summary(size)
+        values, masses, counts, resolution = distributions.summary(size, finest)
         return cls(values, masses, [0, *np.cumsum(counts).tolist()], resolution)
 
     @classmethod

@@ -174,8 +174,9 @@ impl Distributions {
         &self,
         py: Python<'py>,
         cells: usize,
+        finest: f64,
     ) -> PyResult<(Floats<'py>, Floats<'py>, Vec<usize>, f64)> {
-        let parts = self.each(py, |group| line::Summary::of(group, cells))?;
+        let parts = self.each(py, |group| line::Summary::of(group, cells, finest))?;
         Ok((
             PyArray1::from_iter(py, parts.iter().flat_map(|part| &part.values).copied()),
             PyArray1::from_iter(py, parts.iter().flat_map(|part| &part.masses).copied()),

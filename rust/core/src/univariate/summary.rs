@@ -20,13 +20,15 @@ pub struct Summary {
 
 impl Summary {
     /// Exact up to `cells` distinct values, and else on the finest grid where they fill that many cells.
-    pub fn of(distribution: Distribution, cells: usize) -> Self {
+    /// Pooled summaries pass their resolution as `finest`, since a finer grid would not nest in theirs.
+    pub fn of(distribution: Distribution, cells: usize, finest: f64) -> Self {
         let atoms = distribution.atoms;
-        if atoms.len() <= cells {
+        if atoms.len() <= cells && finest == 0.0 {
             let (values, masses) = distribution.masses().unzip();
             return Self { values, masses, resolution: 0.0 };
         }
-        let dropped = bits_to_drop(distribution, cells);
+        let already = (f64::from(FRACTION_BITS) + finest.log2()) as u32;
+        let dropped = bits_to_drop(distribution, cells).max(already);
         let resolution = 0.5f64.powi((FRACTION_BITS - dropped) as i32);
         let mut summary = Self { resolution, ..Self::default() };
         let heavy = HEAVY / cells as f64;

@@ -1,0 +1,106 @@
+"""Working through an input file piece by piece, on threads or on a Dask cluster."""
+
+import functools
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from equiport._runtime import notify
+from equiport.cli import _display
+from equiport.cli._options import Reading
+from equiport.errors import InputError
+from equiport.files import Cells, Notation, Piece, Source, find_column, open_source
+
+_Result = TypeVar("_Result")
+# Few enough that the pieces in flight take a few hundred megabytes.
+_LOCAL_WORKERS = 2
+_MAX_REMOTE_PIECES = 16
+
+
+def _on_piece(
+    work: Callable[[Cells], _Result], piece: Piece, notation: Notation, marks: dict[str, str]
+) -> tuple[_Result, dict[str, str]]:
+    try:
+        cells = Cells(piece.table(), notation, marks)
+        return work(cells), cells.marks
+    except InputError as error:
+        message = re.sub(
+            r"(?<=at index )\d+", lambda row: str(int(row[0]) + piece.first_row), str(error)
+        )
+        raise InputError(message) from error
+
+
+class InputFile:
+    def __init__(self, source: Source, reading: Reading, executor: Executor, ahead: int) -> None:
+        self.source, self.is_remote = source, reading.scheduler is not None
+        separator = source.dialect.separator if source.dialect else None
+        self.notation = Notation(separator, source.typed_by_people, reading.decimal)
+        self._executor, self._ahead = executor, ahead
+        self._marks: dict[str, str] = {}
+
+    @property
+    def mark(self) -> str:
+        """The decimal mark for new numbers, by what has been read."""
+        return self.notation.mark(self._marks)
+
+    def map(
+        self, stage: str, work: Callable[[Cells], _Result], columns: Sequence[str] | None = None
+    ) -> Iterator[_Result]:
+        """Yield the result of `work` on each piece in turn, given some columns or all."""
+        names = self.source.names
+        needed = columns and list(
+            dict.fromkeys(names[find_column(name, names)] for name in columns)
+        )
+        pieces = self.source.pieces(needed)
+        task = functools.partial(_on_piece, work, notation=self.notation)
+        # The first piece shows each column's decimal mark, which the others are held to.
+        result, self._marks = task(next(pieces), marks=self._marks)
+        yield result
+        pending: deque[Future[Any]] = deque()
+        for piece in pieces:
+            notify(stage, piece.share_done)
+            pending.append(self._executor.submit(task, piece, marks=self._marks))
+            if len(pending) > self._ahead:
+                yield pending.popleft().result()[0]
+        while pending:
+            yield pending.popleft().result()[0]
+
+
+@contextmanager
+def _workers(scheduler: str | None) -> Iterator[tuple[Executor, int]]:
+    """Give an executor, and the number of pieces that keeps it busy."""
+    if scheduler is None:
+        with ThreadPoolExecutor(_LOCAL_WORKERS) as threads:
+            yield threads, _LOCAL_WORKERS
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError(
+            "--scheduler needs Dask; install equiport with the extra [dask]"
+        ) from error
+    try:
+        client = Client(scheduler, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from error
+    with client:
+        count = sum(client.nthreads().values())
+        if count == 0:
+            raise InputError(f"the Dask scheduler at {scheduler} has no workers; start some")
+        yield client.get_executor(pure=False), min(2 * count, _MAX_REMOTE_PIECES)
+
+
+@contextmanager
+def opened(path: Path, wanted: Sequence[str | None], reading: Reading) -> Iterator[InputFile]:
+    """Open a file, show progress on it, and name it in any complaint about its contents."""
+    names = [name for name in wanted if name is not None]
+    with _workers(reading.scheduler) as (executor, ahead), _display.progress():
+        try:
+            source = open_source(path, names, encoding=reading.encoding, sheet=reading.sheet)
+            yield InputFile(source, reading, executor, ahead)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error

@@ -1,0 +1,157 @@
+"""What a repair does to prices."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from equiport._formatting import amount
+from equiport._inputs import as_choice, levels_of
+from equiport.errors import InputError, InputTypeError
+from equiport.fairness._blind_score import BlindScore
+from equiport.fairness._fair_score import FairScore
+from equiport.fairness._measures import unfairness
+from equiport.plots._style import COLOURS, GREY, axes, largest, legend, plain
+from equiport.transport._univariate import QuantileMap
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+_POINTS = 400
+
+
+def _curves(model: Any, score: str | None) -> list[tuple[Any, Any, str]]:
+    if isinstance(model, QuantileMap):
+        x, y, _ = model._maps.table(0)
+        return [(x, y, "map")]
+    if isinstance(model, BlindScore):
+        (low, high), shares, curves = model._usual_scores, model._shares, []
+        grid, spreads = (
+            np.linspace(low, high, _POINTS),
+            np.linalg.norm(np.linalg.pinv(model._projection), axis=0),
+        )
+        for group in largest(model.shares_):
+            most = min(shares[group] + spreads[group], model._ranges[group][1])
+            others = shares * (1 - most) / (1 - shares[group] or 1)
+            chances = np.tile(np.where(np.arange(len(shares)) == group, most, others), (_POINTS, 1))
+            curves.append(
+                (
+                    grid,
+                    model.transform(grid, chances),
+                    f"P({plain(model.groups_[group])}) = {most:.0%}",
+                )
+            )
+        return curves
+    repair = model._repair(score)
+    tariff, summary = repair.tariff(model._epsilons()), repair.summary
+    ends = summary.distributions().quantiles(np.array([0.002, 0.998])).reshape(-1, 2)
+    grids = {
+        group: np.linspace(ends[group, 0], ends[group, 1], _POINTS)
+        for group in largest(model.shares_)
+    }
+    return [
+        (
+            x,
+            tariff.maps.apply(x, "x", np.full(_POINTS, group, np.uint32), tariff.stay),
+            plain(model.groups_[group]),
+        )
+        for group, x in grids.items()
+    ]
+
+
+def transport_map(
+    model: FairScore | BlindScore | QuantileMap,
+    score: str | None = None,
+    *,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw the new value against the old, for each group. `score` picks one of several."""
+    if not isinstance(model, FairScore | BlindScore | QuantileMap):
+        raise InputTypeError(f"this draws a repair or a QuantileMap, not a {type(model).__name__}")
+    model._require_fitted()
+    curves, ax = _curves(model, score), axes(ax)
+    for (x, y, label), colour in zip(curves, COLOURS, strict=False):
+        ax.plot(x, y, color=colour, label=label)
+    span = min(x[0] for x, *_ in curves), max(x[-1] for x, *_ in curves)
+    ax.plot(span, span, color=GREY, linestyle=":", label="no change")
+    ax.set(xlabel="before", ylabel="after")
+    legend(ax, len(getattr(model, "groups_", ())))
+    return ax
+
+
+def frontier(table: "pd.DataFrame", *, ax: "Axes | None" = None) -> "Axes":
+    """Draw the result of `equiport.frontier`: the loss, or else the change, against the unfairness."""
+    ax, loss = axes(ax), table.columns[-1]
+    ax.plot(table["unfairness"], table[loss], "o-", color=COLOURS[0])
+    for row in np.unique(np.linspace(0, len(table) - 1, 6).round().astype(int)):
+        point = table.iloc[int(row)]
+        place = point["unfairness"], point[loss]
+        ax.annotate(
+            f"ε = {point['epsilon']:g}", place, (5, 6), textcoords="offset points", fontsize="small"
+        )
+    names = {"rms_change": "root mean squared change", "squared_error": "mean squared error"}
+    ax.set(xlabel="unfairness", ylabel=names.get(loss, f"mean {loss} deviance"))
+    ax.margins(0.1)
+    return ax
+
+
+def _unfairness_by_step(model: FairScore, order: Any, metric: str) -> "pd.Series":
+    summary = model._repair(None).summary
+    codes, names = summary.codes(), model._attribute_names()
+    levels = zip(*map(levels_of, model.groups_), strict=True)
+    groups = {
+        name: np.array(of_cells, dtype=object)[codes]
+        for name, of_cells in zip(names, levels, strict=True)
+    }
+    steps = model.steps(summary.values, groups, order, ids=np.arange(len(codes)))
+    weights = summary.masses * np.array(model.shares_)[codes]
+    return steps.apply(
+        lambda prices: unfairness(prices, groups, sample_weight=weights, metric=metric)
+    )
+
+
+def waterfall(
+    model: FairScore,
+    order: Sequence[str | int] | None = None,
+    *,
+    score: float | None = None,
+    group: Any = None,
+    metric: str = "wasserstein",
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw the unfairness of the rows fitted as one attribute after another is repaired.
+
+    Given one policy's `score` and `group` (a tuple of levels), draw its price instead.
+    """
+    if (score is None) != (group is None):
+        raise InputError("pass both score and group to follow one policy, or neither")
+    if score is None:
+        series = _unfairness_by_step(
+            model, order, as_choice(metric, "metric", ("wasserstein", "ks", "tv"))
+        )
+    else:
+        series = model.steps([score], [levels_of(group)], order).iloc[0]
+    ax, values = axes(ax), series.to_numpy()
+    changes, scale = np.diff(values), np.abs(values).max()
+    heights = [values[0], *changes, values[-1]]
+    colours = [GREY, *(COLOURS[int(change > 0)] for change in changes), GREY]
+    bars = ax.bar(range(len(heights)), heights, 0.6, [0, *values[:-1], 0], color=colours)
+    signs = ["", *"+" * len(changes), ""]
+    for position, (height, sign) in enumerate(zip(heights, signs, strict=True)):
+        top = bars[position].get_y() + max(height, 0)
+        ax.annotate(
+            amount(height, scale, 4, sign),
+            (position, top),
+            (0, 3),
+            textcoords="offset points",
+            ha="center",
+        )
+    for span, value in zip(pairwise(range(len(heights))), values, strict=True):
+        ax.plot(span, [value, value], color=GREY, linewidth=0.6, zorder=0)
+    ax.set_xticks(range(len(heights)), ["before", *map(plain, series.index[1:]), "after"])
+    ax.set_ylabel("unfairness" if score is None else "price")
+    ax.use_sticky_edges = False
+    ax.margins(y=0.08)
+    return ax

@@ -1,0 +1,118 @@
+"""The audit's page, in Chromium, and fitted objects in a notebook."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+
+import equiport as eq
+
+AWKWARD = [
+    "<script>document.title='run'</script>",
+    'O\'Neil "Jr"',
+    "=1+1",
+    "$\\bad{$",
+    "_日本",
+    "</td><img src=x>",
+]
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"))
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Open an audit's page, which may neither complain nor ask for anything else."""
+    page, events = browser.new_page(), []
+    page.on("console", lambda message: events.append(message.text))
+    page.on(
+        "request", lambda request: request.url.startswith("data:") or events.append(request.url)
+    )
+
+    def show(audit):
+        audit.to_html(tmp_path / "audit.html")
+        page.goto((tmp_path / "audit.html").as_uri())
+        assert events == [page.url]
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        return page
+
+    yield show
+    page.close()
+
+
+@pytest.fixture(scope="module")
+def repaired():
+    data = eq.datasets.motor_portfolio(20_000)
+    groups = data[["sex", "age_band"]]
+    fair = eq.FairScore().fit_transform(data.premium, groups, data.exposure)
+    return eq.audit(
+        data.premium,
+        groups,
+        sample_weight=data.exposure,
+        outcome=data.claim_cost / data.exposure,
+        repaired=fair,
+    )
+
+
+def test_the_finding_comes_first_and_the_figures_are_the_audits(show, repaired):
+    page = show(repaired)
+    paragraphs = page.locator("main p").all_inner_texts()
+    assert (
+        paragraphs[0]
+        == "premium differs by sex and age_band, taken together, more than chance can explain."
+    )
+    assert re.search("within what chance would give. It keeps the total", paragraphs[3])
+    women = repaired.groups[0]
+    cell = page.locator("tr", has_text="female").first.locator("td").nth(2).inner_text()
+    assert cell == f"{women['mean']:.2f}\n{women['mean_low']:.2f} to {women['mean_high']:.2f}"
+    assert page.locator("img").count() == 4
+    assert eq.__version__ in page.locator("footer").inner_text()
+
+
+def test_nothing_is_cut_off_on_a_screen_or_on_paper(show, repaired):
+    page = show(repaired)
+    overflowing = (
+        "[...document.querySelectorAll('html, .wide')].some(e => e.scrollWidth > e.clientWidth)"
+    )
+    assert page.evaluate(overflowing) is False
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 687, "height": 1000})  # A4 less the margins
+    assert page.evaluate(overflowing) is False
+    assert 2 <= len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))) <= 6
+
+
+def test_users_text_stays_text(show, rng):
+    scores = pd.Series(rng.gamma(3, size=600), name="<b>$x^$")
+    audit = eq.audit(scores, {AWKWARD[0]: AWKWARD * 100}, repaired=scores)
+    page = show(audit)
+    assert page.title() == "Fairness audit of <b>$x^$"
+    assert page.locator("script, b, img[src=x]").count() == 0
+    assert set(AWKWARD) <= set(page.locator("tbody th").all_inner_texts())
+    for shown in (audit, eq.FairScore().fit(scores, AWKWARD * 100), eq.FairScore({"<script>": 0})):
+        assert "&lt;script&gt;" in shown._repr_html_()
+        assert "<script>" not in shown._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("scores", "options", "words"),
+    [
+        ([7] * 8, {"groups": [0, 1] * 4}, "same distribution in every group"),
+        ([0, 0], {"groups": [0, 0]}, "only one group"),
+        ([-1, 2, -3, 4, 1e-3, -6], {"groups": list("aaabbb")}, "no larger than chance"),
+        ([1, 2, 3, 4], {"group_proba": [0.1, 0.2, 0.8, 1], "resamples": 0}, "Groups are estimated"),
+        (
+            np.arange(3000.0),
+            {"groups": np.arange(3000) // 30},
+            "the 60 of 100 groups that differ most",
+        ),
+    ],
+)
+def test_unusual_audits(show, scores, options, words):
+    text = show(eq.audit(scores, **options)).inner_text("body")
+    assert words in text
+    assert not re.search(r"\b(nan|None)\b(?! of)", text)

@@ -1,5 +1,6 @@
 """The `equiport` command. Each command imports what it needs, so that `--help` stays quick."""
 
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from equiport.errors import EquiportError
 app = App(
     name="equiport",
     help="Measure and remove unfairness in model scores.",
+    help_format="plaintext",  # the others take longer to import than to print
     version=__version__,
     default_parameter=Parameter(negative=()),
     result_action="return_none",
@@ -279,6 +281,8 @@ def counterfactual(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # Arrow's own allocator reserves a gigabyte of address space, which a memory cap may count.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     try:
         app(arguments)
     except (EquiportError, OSError) as error:

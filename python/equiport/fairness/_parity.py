@@ -4,6 +4,8 @@ A row with features d sees the price y at `y + d . shift(y)` (see thresholds.rs)
 concave function whose gradient is the covariance of the features with each stretch of the price axis.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from equiport import _core
@@ -15,6 +17,12 @@ from equiport.errors import ConvergenceError
 _SMOOTHING = 5e-3
 _MAX_PASSES = 500
 _TOLERANCE = 1e-11
+_SAMPLE_ROWS = 40_000
+
+
+def weighted_mean(values: FloatArray, weights: FloatArray) -> FloatArray:
+    # After a product by BLAS, its threads would spin on the cores that the next pass needs.
+    return np.einsum("...i,i", values, weights)
 
 
 class _Dual:
@@ -25,7 +33,7 @@ class _Dual:
     ) -> None:
         self._rows = scores, features.reshape(-1), weights
         self._knots, self._count = knots, features.shape[1]
-        self._mean_excess = float(weights @ (scores - knots[0]))
+        self._mean_excess = float(weighted_mean(scores - knots[0], weights))
         identity = np.eye(len(knots))
         # From the shifts at the knots to the segments' centres and widths.
         self._to_segments = np.stack(
@@ -52,7 +60,8 @@ class _Dual:
         shifts, count, segments = self.shifts(unknowns), self._count, len(self._knots) - 1
         first, second = _core.Thresholds(self._knots, shifts).moments(*self._rows)
         first = first.reshape(-1, count, 2)[:segments]
-        second = second.reshape(-1, count, count, 3)[:segments][..., [[0, 1], [1, 2]]]
+        second = second.reshape(-1, count, count, 4)[:segments][..., [[0, 1], [1, 2]]]
+        second = second + second.swapaxes(1, 2) * (1 - np.eye(count))[..., None, None]
         gradient = np.einsum("sfp,psk->fk", first, self._to_segments).reshape(-1)
         curvature = np.zeros((count, len(self._knots), count, len(self._knots)))
         ends = self._to_segments[:, 0, :2]
@@ -72,10 +81,22 @@ def fit_shifts(
 
     `weights` add up to 1. The first feature is 1, and the others have mean 0 and unit covariance.
     """
-    dual, span = _Dual(scores, features, weights, knots), knots[-1] - knots[0]
-    deviations = scores - weights @ scores
-    tolerance = _TOLERANCE * (weights @ np.abs(deviations)) + 1e-14 * (span + np.abs(knots).max())
-    unknowns = np.zeros(1 + (features.shape[1] - 1) * len(knots))
+    dual = _Dual(scores, features, weights, knots)
+    spread = weighted_mean(np.abs(scores - weighted_mean(scores, weights)), weights)
+    tolerance = float(_TOLERANCE * spread + 1e-14 * (np.ptp(knots) + np.abs(knots).max()))
+    start = np.zeros(1 + (features.shape[1] - 1) * len(knots))
+    # A sample finds most of the way, and does not change where it ends.
+    if (stride := len(scores) // _SAMPLE_ROWS) > 2:
+        shares = weights[::stride] / weights[::stride].sum()
+        centred = features[::stride] - weighted_mean(features[::stride].T, shares)
+        centred[:, 0] = 1
+        with suppress(ConvergenceError):
+            sample = _Dual(scores[::stride].copy(), centred, shares, knots)
+            start = _maximise(sample, start, 1e5 * tolerance, np.ptp(knots))
+    return dual.shifts(_maximise(dual, start, tolerance, np.ptp(knots)))
+
+
+def _maximise(dual: _Dual, unknowns: FloatArray, tolerance: float, span: float) -> FloatArray:
     gradient, curvature = dual.derivatives(unknowns)
     start = np.abs(gradient).max()
     while (size := np.abs(gradient).max()) > tolerance:
@@ -90,4 +111,4 @@ def fit_shifts(
                 break
             step *= np.clip(rise / (rise + fall), 0.1, 0.7)
         unknowns, (gradient, curvature) = unknowns + step, trial
-    return dual.shifts(unknowns)
+    return unknowns

@@ -4,10 +4,12 @@
 //! its price is the length of the axis that it sees below its score. That is continuous and increasing
 //! in the score whatever the shifts are, and it is the gradient of a concave function of them.
 
+use pulp::{Simd, WithSimd};
+
 use crate::job::blocks;
 use crate::memory::zeroed;
 use crate::numeric::{greater, lesser};
-use crate::simd::{lanes_where, set_bits, vectorized};
+use crate::simd::{dispatch, mask_bits, set_bits};
 use crate::{Error, Job, Result};
 
 pub const MAX_SEGMENTS: usize = 32;
@@ -27,11 +29,8 @@ pub struct Thresholds {
     shifts: Vec<[Lanes; 2]>,
 }
 
-/// How one row sees the segments.
+/// The segments that a row sees wholly below its score, and those that may hold it.
 struct View {
-    /// The score less the centre.
-    excess: Lanes,
-    spans: Lanes,
     below: u32,
     crossed: u32,
 }
@@ -50,7 +49,8 @@ struct Crossing {
 pub struct Moments {
     /// The derivative in each feature's shift of the segment's centre, and then of its width.
     pub gradient: Vec<f64>,
-    /// Minus the second derivatives for each pair of features: centres, mixed, widths.
+    /// Minus the second derivatives for each feature with those up to it: centres, mixed, widths,
+    /// and a zero that fills a vector.
     pub curvature: Vec<f64>,
 }
 
@@ -78,53 +78,59 @@ impl Thresholds {
         Ok(Self { knots: knots.to_vec(), centres, lengths, shifts })
     }
 
-    pub fn feature_count(&self) -> usize {
-        self.shifts.len()
-    }
-
     #[inline(always)]
-    fn view(&self, score: f64, features: &[f64]) -> View {
-        let (mut excess, mut spans) = (self.centres, self.lengths);
-        for centre in &mut excess {
-            *centre = score - *centre;
-        }
-        for (&feature, [centres, widths]) in features.iter().zip(&self.shifts) {
-            for lane in 0..MAX_SEGMENTS {
-                excess[lane] -= feature * centres[lane];
-                spans[lane] += feature * widths[lane];
+    fn view<S: Simd>(&self, simd: S, score: f64, features: &[f64]) -> View {
+        let lanes = size_of::<S::f64s>() / size_of::<f64>();
+        let mut view = View { below: 0, crossed: 0 };
+        for part in 0..MAX_SEGMENTS / lanes {
+            let length = S::as_simd_f64s(&self.lengths).0[part];
+            let centre = S::as_simd_f64s(&self.centres).0[part];
+            let (mut excess, mut span) = (simd.sub_f64s(simd.splat_f64s(score), centre), length);
+            for (&feature, [centres, widths]) in features.iter().zip(&self.shifts) {
+                let feature = simd.splat_f64s(feature);
+                excess =
+                    simd.sub_f64s(excess, simd.mul_f64s(feature, S::as_simd_f64s(centres).0[part]));
+                span = simd.add_f64s(span, simd.mul_f64s(feature, S::as_simd_f64s(widths).0[part]));
             }
+            let floor = simd.mul_f64s(simd.splat_f64s(NARROWEST), length);
+            let reach =
+                simd.mul_f64s(simd.splat_f64s(0.5), simd.max_f64s(simd.abs_f64s(span), floor));
+            let passed = mask_bits(simd.greater_than_or_equal_f64s(excess, reach), lanes);
+            let entered =
+                mask_bits(simd.greater_than_or_equal_f64s(excess, simd.neg_f64s(reach)), lanes);
+            view.below |= passed << (part * lanes);
+            view.crossed |= (entered & !passed) << (part * lanes);
         }
-        let mut reach = [0.0; MAX_SEGMENTS];
-        for lane in 0..MAX_SEGMENTS {
-            reach[lane] = 0.5 * greater(spans[lane].abs(), NARROWEST * self.lengths[lane]);
-        }
-        let below = lanes_where(|lane| excess[lane] >= reach[lane]);
-        let crossed = lanes_where(|lane| excess[lane] >= -reach[lane]) & !below;
-        View { excess, spans, below, crossed }
+        view
     }
 
     #[inline(always)]
-    fn crossing(&self, view: &View, segment: usize) -> Crossing {
-        let (span, floor) = (view.spans[segment], NARROWEST * self.lengths[segment]);
+    fn crossing(&self, score: f64, features: &[f64], segment: usize) -> Crossing {
+        let (mut excess, mut span) = (score - self.centres[segment], self.lengths[segment]);
+        for (feature, [centres, widths]) in features.iter().zip(&self.shifts) {
+            excess -= feature * centres[segment];
+            span += feature * widths[segment];
+        }
+        let floor = NARROWEST * self.lengths[segment];
         let (width, slope, bend) = if span.abs() >= floor {
             (span.abs(), span.signum(), 0.0)
         } else {
             (0.5 * (span * (span / floor) + floor), span / floor, floor.recip())
         };
-        let offset = lesser(greater(view.excess[segment] / width, -0.5), 0.5);
+        let offset = lesser(greater(excess / width, -0.5), 0.5);
         Crossing { offset, width, slope, bend }
     }
 
     #[inline(always)]
-    fn price(&self, score: f64, features: &[f64]) -> f64 {
-        let view = self.view(score, features);
+    fn price(&self, simd: impl Simd, score: f64, features: &[f64]) -> f64 {
+        let view = self.view(simd, score, features);
         let unbroken = view.below.trailing_ones();
         let mut price = self.knots[unbroken as usize];
         for segment in set_bits(view.below & (u64::MAX << unbroken) as u32) {
             price += self.lengths[segment];
         }
         for segment in set_bits(view.crossed) {
-            price += self.lengths[segment] * (0.5 + self.crossing(&view, segment).offset);
+            price += self.lengths[segment] * (0.5 + self.crossing(score, features, segment).offset);
         }
         let (low, high) = (self.knots[0], self.knots[self.knots.len() - 1]);
         lesser(price, high) + (score - score.clamp(low, high))
@@ -132,19 +138,13 @@ impl Thresholds {
 
     /// Each row's price. `features` is row-major.
     pub fn prices(&self, scores: &[f64], features: &[f64], job: &Job) -> Result<Vec<f64>> {
-        let count = self.feature_count();
+        let count = self.shifts.len();
         let mut prices = zeroed(scores.len())?;
         job.map(blocks(scores.len(), BLOCK_ROWS).zip(prices.chunks_mut(BLOCK_ROWS)), |task| {
             let (rows, prices) = task;
             job.report("pricing", rows.start as f64 / scores.len() as f64);
-            vectorized(
-                #[inline(always)]
-                || {
-                    for (row, price) in rows.zip(prices) {
-                        *price = self.price(scores[row], &features[row * count..][..count]);
-                    }
-                },
-            );
+            let features = &features[rows.start * count..rows.end * count];
+            dispatch(Pricing(Rows { thresholds: self, scores: &scores[rows], features }, prices));
         })?;
         Ok(prices)
     }
@@ -157,18 +157,12 @@ impl Thresholds {
         weights: &[f64],
         job: &Job,
     ) -> Result<Moments> {
-        let count = self.feature_count();
+        let count = self.shifts.len();
         let part_rows = BLOCK_ROWS.max(scores.len().div_ceil(MAX_PARTS));
         let parts = job.map(blocks(scores.len(), part_rows), |rows| {
             let features = &features[rows.start * count..rows.end * count];
-            let (scores, weights) = (&scores[rows.clone()], &weights[rows]);
-            vectorized(
-                #[inline(always)]
-                || match count {
-                    2 => self.part(scores, features, weights, 2),
-                    _ => self.part(scores, features, weights, count),
-                },
-            )
+            let part = Rows { thresholds: self, scores: &scores[rows.clone()], features };
+            dispatch(Summing(part, &weights[rows]))
         })?;
         let mut whole = Moments::zero(count);
         for part in parts {
@@ -179,15 +173,22 @@ impl Thresholds {
     }
 
     #[inline(always)]
-    fn part(&self, scores: &[f64], features: &[f64], weights: &[f64], count: usize) -> Moments {
+    fn part(
+        &self,
+        simd: impl Simd,
+        scores: &[f64],
+        features: &[f64],
+        weights: &[f64],
+        count: usize,
+    ) -> Moments {
         let mut moments = Moments::zero(count);
         let (gradient, _) = moments.gradient.as_chunks_mut::<2>();
-        let (curvature, _) = moments.curvature.as_chunks_mut::<3>();
+        let (curvature, _) = moments.curvature.as_chunks_mut::<4>();
         // Rows that have exactly the first so many segments below them are added up once.
         let mut by_unbroken = vec![0.0; (MAX_SEGMENTS + 1) * count];
         for (row, (&score, &weight)) in scores.iter().zip(weights).enumerate() {
             let features = &features[row * count..][..count];
-            let view = self.view(score, features);
+            let view = self.view(simd, score, features);
             let unbroken = view.below.trailing_ones();
             for k in 0..count {
                 by_unbroken[unbroken as usize * count + k] += weight * features[k];
@@ -199,20 +200,23 @@ impl Thresholds {
                 }
             }
             for segment in set_bits(view.crossed) {
-                let Crossing { offset, width, slope, bend } = self.crossing(&view, segment);
+                let Crossing { offset, width, slope, bend } =
+                    self.crossing(score, features, segment);
                 let mass = weight * self.lengths[segment];
                 let room = 0.5 * (0.25 - offset * offset);
                 let density = if room > 0.0 || bend == 0.0 { mass / width } else { 0.0 };
                 let (first, tilt) = ([mass * (0.5 + offset), -mass * room * slope], offset * slope);
-                let second = [density, density * tilt, density * tilt * tilt + mass * room * bend];
+                let second =
+                    [density, density * tilt, density * tilt * tilt + mass * room * bend, 0.0];
                 for k in 0..count {
                     for term in 0..2 {
                         gradient[segment * count + k][term] += features[k] * first[term];
                     }
-                    let sums = &mut curvature[(segment * count + k) * count..][..count];
-                    for other in 0..count {
-                        for term in 0..3 {
-                            sums[other][term] += features[k] * features[other] * second[term];
+                    let sums = &mut curvature[(segment * count + k) * count..][..=k];
+                    for other in 0..=k {
+                        let product = features[k] * features[other];
+                        for term in 0..4 {
+                            sums[other][term] += product * second[term];
                         }
                     }
                 }
@@ -229,9 +233,46 @@ impl Thresholds {
     }
 }
 
+struct Rows<'a> {
+    thresholds: &'a Thresholds,
+    scores: &'a [f64],
+    features: &'a [f64],
+}
+
+struct Pricing<'a>(Rows<'a>, &'a mut [f64]);
+
+impl WithSimd for Pricing<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self(Rows { thresholds, scores, features }, prices) = self;
+        let rows = scores.iter().zip(features.chunks_exact(thresholds.shifts.len()));
+        for ((&score, features), price) in rows.zip(prices) {
+            *price = thresholds.price(simd, score, features);
+        }
+    }
+}
+
+struct Summing<'a>(Rows<'a>, &'a [f64]);
+
+impl WithSimd for Summing<'_> {
+    type Output = Moments;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Moments {
+        let Self(Rows { thresholds, scores, features }, weights) = self;
+        match thresholds.shifts.len() {
+            2 => thresholds.part(simd, scores, features, weights, 2),
+            3 => thresholds.part(simd, scores, features, weights, 3),
+            count => thresholds.part(simd, scores, features, weights, count),
+        }
+    }
+}
+
 impl Moments {
     fn zero(features: usize) -> Self {
         let sums = |each: usize| vec![0.0; MAX_SEGMENTS * each];
-        Self { gradient: sums(2 * features), curvature: sums(3 * features * features) }
+        Self { gradient: sums(2 * features), curvature: sums(4 * features * features) }
     }
 }

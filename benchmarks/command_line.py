@@ -85,7 +85,8 @@ def large_file(rows: int) -> None:
         columns = ["--score", "premium", "--group", "sex", "--weight", "exposure"]
         repair, peak = run([EQUIPORT, "repair", source, *columns, "--output", output], MEMORY_CAP)
         print(
-            f"- {rows:,} rows, {source.stat().st_size / 1e9:.2f} GB: {duration(repair)} and {peak / 1e6:.0f} MB, "
+            f"- {rows:,} rows, {source.stat().st_size / 1e9:.2f} GB: {duration(repair)} "
+            f"and {peak / 1e6:.0f} MB, "
             f"{repair / rewrite:.2f}x the {duration(rewrite)} of reading and rewriting"
         )
 

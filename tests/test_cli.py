@@ -63,6 +63,7 @@ def test_a_continental_file_stays_one(run):
         CLEAN.replace(",", ", "),
         CLEAN.replace("\n", "\r"),
         CLEAN.upper(),
+        CLEAN.replace("3,F", "3,\xe9").replace("4,F", "4,e\u0301\0"),
         "\ufeff" + CLEAN,
         "Premium by sex\n\n" + CLEAN,
         "Premium,,,\n,,,\n" + CLEAN.replace("\n007", "\n\n,,,\n \n007") + ",,,\n",

@@ -16,6 +16,15 @@ packed <- function(x) {
   packed_column(if (is.character(x)) factor(x, sort(unique(x), method = "radix")) else x)
 }
 
+# A matrix's column names must count as a data frame's do.
+named_columns <- function(x) {
+  if (is.matrix(x) && !is.null(colnames(x))) as.data.frame(x) else x
+}
+
+packed_table <- function(x) {
+  packed(named_columns(x))
+}
+
 packed_column <- function(x) {
   if (is.factor(x)) {
     as_bytes("factor", as.integer(x), levels = as.list(enc2utf8(levels(x))), ordered = is.ordered(x))

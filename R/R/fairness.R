@@ -9,67 +9,60 @@
 #' @param groups A vector, or a data frame of several attributes.
 #' @param weights Exposures or other weights.
 #' @param metric `"wasserstein"`, `"ks"`, `"tv"` or `"parity"`.
-#' @param ... `p`, `threshold`, `bins` (an integer) or `intersection`, as in Python.
+#' @param ... For `unfairness`: `p`, `threshold`, `bins` or `intersection`. For
+#'   `audit`: `resamples`, `level` or `seed`. All are as in Python.
+#' @param group_proba In place of `groups`, a matrix or data frame of each
+#'   group's probability, or a vector of the second of two groups'.
 #' @param outcome What the score predicts, in its unit, for actual over expected.
-#' @return A number; for `audit`, a list whose `groups` is a data frame.
+#' @param repaired The scores after a repair, for who pays more or less.
+#' @param html A file to write the audit to, as a self-contained page.
+#' @return A number. For `audit`, a list: `groups` is a data frame with intervals
+#'   and noise floors, and `changes` one of winners and losers.
 #' @examples
 #' policies <- motor_portfolio(2000)
 #' with(policies, unfairness(premium, sex, exposure))
-#' audit(policies$premium, policies["sex"])$groups
+#' audit(policies$premium, policies["sex"])
 #' @export
-unfairness <- function(scores, groups, weights = NULL, metric = "wasserstein", ...) {
+unfairness <- function(scores, groups = NULL, weights = NULL, metric = "wasserstein", ...,
+                       group_proba = NULL) {
   py(
     "unfairness", packed(scores), packed(groups),
-    sample_weight = packed(weights), metric = metric, ...
+    sample_weight = packed(weights), metric = metric, group_proba = packed_table(group_proba), ...
   )
 }
 
 #' @rdname unfairness
 #' @export
-price_of_fairness <- function(scores, groups, weights = NULL) {
-  py("price_of_fairness", packed(scores), packed(groups), sample_weight = packed(weights))
+price_of_fairness <- function(scores, groups = NULL, weights = NULL, group_proba = NULL) {
+  py(
+    "price_of_fairness", packed(scores), packed(groups),
+    sample_weight = packed(weights), group_proba = packed_table(group_proba)
+  )
 }
 
 #' @rdname unfairness
 #' @export
-audit <- function(scores, groups, weights = NULL, outcome = NULL) {
+audit <- function(scores, groups = NULL, weights = NULL, outcome = NULL, ...,
+                  group_proba = NULL, repaired = NULL, html = NULL) {
   result <- py(
-    "audit", packed(scores), packed(groups),
-    sample_weight = packed(weights), outcome = packed(outcome)
+    "audited", if (!is.null(html)) path.expand(html), packed(scores), packed(groups),
+    sample_weight = packed(weights), outcome = packed(outcome),
+    group_proba = packed_table(group_proba), repaired = packed(repaired), ...
   )
   structure(result, class = "equiport_audit")
 }
 
 #' @export
 print.equiport_audit <- function(x, ...) {
-  print(x$groups, ...)
-  print(unlist(c(x$unfairness, x["price_of_fairness"])), ...)
+  shown <- c(
+    "attribute", "group", "rows", "mean", "ratio", "ratio_low", "ratio_high",
+    "actual_over_expected", "wasserstein", "wasserstein_floor"
+  )
+  print(x$groups[intersect(shown, names(x$groups))], ...)
+  print(rbind(unfairness = unlist(x$unfairness), noise_floor = unlist(x$noise_floor)), ...)
+  print(unlist(x["price_of_fairness"]), ...)
+  if (!is.null(x$changes)) print(x$changes[1:5], ...)
   invisible(x)
-}
-
-#' Repair scores
-#'
-#' Gives every group the same distribution of scores with the least mean squared
-#' change. On the rows fitted, the weighted total is kept.
-#'
-#' @inheritParams unfairness
-#' @param epsilon The share of the original score to keep.
-#' @param object A fitted repair.
-#' @param ... For `fair_score`, `domain` or `max_knots` (an integer), as in Python.
-#' @return A model; from `predict`, the repaired scores.
-#' @examples
-#' repair <- fair_score(c(100, 200, 200, 400), c("F", "F", "M", "M"))
-#' predict(repair, 200, "F")
-#' @export
-fair_score <- function(scores, groups, weights = NULL, epsilon = 0, ...) {
-  fit_model("FairScore", list(epsilon = epsilon, ...), scores, groups, weights)
-}
-
-#' @rdname fair_score
-#' @importFrom stats predict
-#' @export
-predict.equiport_FairScore <- function(object, scores, groups, ...) { # nolint: object_name_linter.
-  py("transform", packed(scores), packed(groups), model = object)
 }
 
 #' A synthetic motor portfolio

@@ -41,9 +41,13 @@ plot.fairadapt <- function(x, when = "after", ...) {
 #' @rdname autoplot.fairadapt
 #' @export
 autoplot.equiport_audit <- function(object, ...) {
+  intervals <- if (object$resamples > 0) {
+    ggplot2::geom_linerange(ggplot2::aes(xmin = .data$mean_low, xmax = .data$mean_high), na.rm = TRUE)
+  }
   ggplot2::ggplot(object$groups, ggplot2::aes(.data$mean, .data$group)) +
     ggplot2::geom_vline(xintercept = object$mean, linetype = "dashed") +
     ggplot2::geom_point() +
+    intervals +
     ggplot2::facet_wrap("attribute", ncol = 1, scales = "free_y")
 }
 

@@ -6,11 +6,27 @@
 \alias{audit}
 \title{Measure unfairness}
 \usage{
-unfairness(scores, groups, weights = NULL, metric = "wasserstein", ...)
+unfairness(
+  scores,
+  groups = NULL,
+  weights = NULL,
+  metric = "wasserstein",
+  ...,
+  group_proba = NULL
+)
 
-price_of_fairness(scores, groups, weights = NULL)
+price_of_fairness(scores, groups = NULL, weights = NULL, group_proba = NULL)
 
-audit(scores, groups, weights = NULL, outcome = NULL)
+audit(
+  scores,
+  groups = NULL,
+  weights = NULL,
+  outcome = NULL,
+  ...,
+  group_proba = NULL,
+  repaired = NULL,
+  html = NULL
+)
 }
 \arguments{
 \item{scores}{A numeric vector.}
@@ -21,12 +37,21 @@ audit(scores, groups, weights = NULL, outcome = NULL)
 
 \item{metric}{\code{"wasserstein"}, \code{"ks"}, \code{"tv"} or \code{"parity"}.}
 
-\item{...}{\code{p}, \code{threshold}, \code{bins} (an integer) or \code{intersection}, as in Python.}
+\item{...}{For \code{unfairness}: \code{p}, \code{threshold}, \code{bins} or \code{intersection}. For
+\code{audit}: \code{resamples}, \code{level} or \code{seed}. All are as in Python.}
+
+\item{group_proba}{In place of \code{groups}, a matrix or data frame of each
+group's probability, or a vector of the second of two groups'.}
 
 \item{outcome}{What the score predicts, in its unit, for actual over expected.}
+
+\item{repaired}{The scores after a repair, for who pays more or less.}
+
+\item{html}{A file to write the audit to, as a self-contained page.}
 }
 \value{
-A number; for \code{audit}, a list whose \code{groups} is a data frame.
+A number. For \code{audit}, a list: \code{groups} is a data frame with intervals
+and noise floors, and \code{changes} one of winners and losers.
 }
 \description{
 \code{unfairness} is the largest distance from a group's scores to the pooled
@@ -37,5 +62,5 @@ every group.
 \examples{
 policies <- motor_portfolio(2000)
 with(policies, unfairness(premium, sex, exposure))
-audit(policies$premium, policies["sex"])$groups
+audit(policies$premium, policies["sex"])
 }

@@ -3,6 +3,7 @@ between versions and turn NA into values."""
 
 import dataclasses
 import functools
+import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -12,10 +13,13 @@ import numpy as np
 import pandas as pd
 
 import equiport as eq
+from equiport._inputs import label_text
 from equiport._model import Model
 from equiport.counterfactual._graph import as_names, as_parents, conditioning_sets
 from equiport.errors import EquiportError
 
+# Python counts these from 0, and R from 1.
+_POSITION = re.compile(r"(at index|at row|at position|(?<=\d), column) (\d+)")
 _NA_INTEGER = -(2**31)
 _SECONDS = {"date": 86_400, "time": 1}
 
@@ -43,6 +47,8 @@ def _column_from_r(column: dict[str, Any]) -> Any:
 def _from_r(value: Any) -> Any:
     if isinstance(value, list):
         return [_from_r(item) for item in value]
+    if type(value) is float and value.is_integer() and abs(value) < 2**53:
+        return int(value)  # R writes counts as doubles
     if not isinstance(value, dict):
         return value
     if "$frame" in value:
@@ -72,7 +78,7 @@ def _column_to_r(values: Any) -> dict[str, Any]:
     if values.dtype == bool:
         return packed("logical", values)
     if not isinstance(values.dtype, pd.CategoricalDtype):
-        values = [", ".join(map(str, v)) if isinstance(v, tuple) else v for v in values]
+        values = [label_text(v) if isinstance(v, tuple) else v for v in values]
     labels = pd.Categorical(values)
     codes = np.where(labels.codes < 0, _NA_INTEGER, labels.codes.astype(np.int32) + 1)
     return packed(
@@ -92,7 +98,8 @@ def _to_r(value: Any) -> Any:
                 "fitted": _to_r(fitted),
             }
     if isinstance(value, eq.Audit):
-        value = value.to_dict() | {"groups": value.by_group}
+        tables = {"groups": value.by_group, "changes": value.changes and value.winners_and_losers}
+        value = value.to_dict() | tables | {"after": value.after}
     if isinstance(value, pd.DataFrame):
         labelled = (
             value if pd.api.types.is_numeric_dtype(value.index) else value.reset_index(names="name")
@@ -108,7 +115,7 @@ def _to_r(value: Any) -> Any:
     if dataclasses.is_dataclass(value) or hasattr(value, "_asdict"):
         value = vars(value) if dataclasses.is_dataclass(value) else value._asdict()
     if isinstance(value, dict):
-        return {key: _to_r(item) for key, item in value.items()}
+        return {label_text(key): _to_r(item) for key, item in value.items()}
     return [_to_r(item) for item in value] if isinstance(value, list | tuple) else value
 
 
@@ -131,6 +138,17 @@ def _solved(name: str, arguments: list[Any], *, plan: bool, **options: Any) -> A
     return result | {"plan": coupling.plan if plan else None}
 
 
+def _audited(html: str | None, *arguments: Any, **keywords: Any) -> eq.Audit:
+    result = eq.audit(*arguments, **keywords)
+    if html is not None:
+        result.to_html(html)
+    return result
+
+
+def _along_epsilon(name: str, model: Any, *arguments: Any, **keywords: Any) -> Any:
+    return getattr(eq, name)(*arguments, model=model, **keywords)
+
+
 def _moving(graph: Any, sensitive: str, resolving: Any, confounded: Any) -> Any:
     return conditioning_sets(
         as_parents(graph), sensitive, as_names(resolving), map(as_names, confounded)
@@ -138,6 +156,8 @@ def _moving(graph: Any, sensitive: str, resolving: Any, confounded: Any) -> Any:
 
 
 _HELPERS: dict[str, Callable[..., Any]] = {
+    "along_epsilon": _along_epsilon,
+    "audited": _audited,
     "fitted": _fitted,
     "loaded": _loaded,
     "solved": _solved,
@@ -151,4 +171,5 @@ def call(owner: Any, name: str, arguments: list[Any], keywords: dict[str, Any] |
         target = _HELPERS.get(name) or functools.reduce(getattr, name.split("."), owner or eq)
         return {"value": _to_r(target(*_from_r(arguments), **_from_r(keywords or {})))}  # type: ignore[operator]
     except (EquiportError, OSError) as error:
-        return {"error": str(error), "class": type(error).__name__}
+        message = _POSITION.sub(lambda place: f"{place[1]} {int(place[2]) + 1}", str(error))
+        return {"error": message, "class": type(error).__name__}

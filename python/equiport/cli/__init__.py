@@ -1,5 +1,6 @@
 """The `equiport` command. Each command imports what it needs, so that `--help` stays quick."""
 
+import io
 import os
 import re
 import sys
@@ -283,6 +284,8 @@ def counterfactual(
 def main(arguments: Sequence[str] | None = None) -> None:
     # Arrow's own allocator reserves a gigabyte of address space, which a memory cap may count.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments)
     except (EquiportError, OSError) as error:

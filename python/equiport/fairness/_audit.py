@@ -81,7 +81,8 @@ class Audit:
         """One row for each group of each attribute, and for each combination of several."""
         import pandas as pd
 
-        return pd.DataFrame(self.groups)
+        table = pd.DataFrame(self.groups)
+        return table.astype({name: float for name in table.columns[2:] if table[name].isna().all()})
 
     @property
     def winners_and_losers(self) -> "pd.DataFrame":

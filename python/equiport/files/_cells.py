@@ -1,5 +1,6 @@
 """The cells of some rows of a file, as numbers and labels."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -46,6 +47,11 @@ class NamedNumbers:
 
 def _is_text(column: pa.ChunkedArray) -> bool:
     return column.type in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _tidied(label: str) -> str:
+    """Drop padding, and write accented letters one way."""
+    return unicodedata.normalize("NFC", label.rstrip("\0").strip())
 
 
 def spelled(label: Label) -> str:
@@ -114,7 +120,7 @@ class Cells:
         if not known and not _is_text(column):
             return column
         codes, values, first_rows = encode(column, name)
-        labels = [v.strip() or None if isinstance(v, str) else v for v in values]
+        labels = [_tidied(v) or None if isinstance(v, str) else v for v in values]
         fitted = {spelled(label): label for label in known}
         unambiguous = len(fitted) == len(set(known))
         for index, (label, row) in enumerate(zip(labels, first_rows, strict=True)):

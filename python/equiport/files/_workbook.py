@@ -42,7 +42,9 @@ class WorkbookSource(Source):
             name, header, self.names = _find_sheet(texts, wanted)
             text, typed = texts[name].slice(header + 1), load(name, header + 1)
         except fastexcel.FastExcelError as error:
-            raise InputError(f"the file cannot be read as a workbook: {error}") from error
+            raise InputError(
+                f"the file cannot be read as a workbook: {str(error).splitlines()[0]}"
+            ) from error
         table = pa.table(list(map(_as_seen, typed.columns, text.columns)), self.names)
         self._table = table if (filled := filled_rows(text)) is None else table.filter(filled)
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from equipy.fairness import MultiWasserstein
-from fairlearn.metrics import MetricFrame
 
 import equiport as eq
 from harness import best_time, compare, duration, header
+from peers import fairlearn_audit
 
 HEADLINE_ROWS = 1_000_000
 
@@ -24,19 +24,6 @@ def equipy_repair(scores: np.ndarray, groups: pd.DataFrame) -> np.ndarray:
     model = MultiWasserstein()  # it takes no weights
     model.fit(scores, groups)
     return model.transform(scores, groups)
-
-
-def fairlearn_audit(scores: Any, groups: Any, weights: Any) -> Any:
-    return MetricFrame(
-        metrics=lambda _, y, weights: np.average(y, weights=weights),
-        y_true=scores,
-        y_pred=scores,
-        sensitive_features=groups,
-        sample_params={"weights": weights},
-        n_boot=200,
-        ci_quantiles=[0.025, 0.975],
-        random_state=0,
-    ).by_group_ci
 
 
 def several_attributes(data: pd.DataFrame) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import ot
 import polars as pl
+from fairlearn.metrics import MetricFrame
 from insurance_fairness.optimal_transport.correction import WassersteinCorrector
 from scipy import stats
 from scipy.linalg import helmert
@@ -55,7 +56,11 @@ def price_of_fairness(book: Book) -> float:
 
 def repair(book: Book) -> np.ndarray:
     groups = pl.DataFrame({"group": book.groups})
-    return WassersteinCorrector(["group"]).fit(book.scores, groups, book.weights).transform(book.scores, groups)
+    return (
+        WassersteinCorrector(["group"])
+        .fit(book.scores, groups, book.weights)
+        .transform(book.scores, groups)
+    )
 
 
 def frontier(book: Book) -> list[tuple[float, float]]:
@@ -67,12 +72,23 @@ def frontier(book: Book) -> list[tuple[float, float]]:
     return points
 
 
-def bootstrap_means(book: Book) -> np.ndarray:
-    rng, rows, means = np.random.default_rng(0), len(book.scores), []
-    for _ in range(200):
-        weights = book.weights * np.bincount(rng.integers(0, rows, rows), minlength=rows)
-        means.append(np.bincount(book.groups, weights * book.scores) / np.bincount(book.groups, weights))
-    return np.quantile(means, [0.025, 0.975], axis=0)
+def gamma_repair(book: Book) -> np.ndarray:
+    full = repair(book)
+    shape, _, scale = stats.gamma.fit(full, floc=0)
+    return stats.gamma.ppf((stats.rankdata(full) - 0.5) / len(full), shape, scale=scale)
+
+
+def fairlearn_audit(scores: Any, groups: Any, weights: Any) -> Any:
+    return MetricFrame(
+        metrics=lambda _, y, weights: np.average(y, weights=weights),
+        y_true=scores,
+        y_pred=scores,
+        sensitive_features=groups,
+        sample_params={"weights": weights},
+        n_boot=200,
+        ci_quantiles=[0.025, 0.975],
+        random_state=0,
+    ).by_group_ci
 
 
 def quantile_map(book: Book) -> np.ndarray:
@@ -94,20 +110,30 @@ def sinkhorn(clouds: Clouds, reg: float) -> float:
     """Run POT's quickest method that reaches an L1 error of TOL: plain scaling, unless it breaks down."""
     cost = ot.dist(clouds.x, clouds.y)
     for method in ("sinkhorn", "sinkhorn_log"):
-        plan = ot.sinkhorn(clouds.a, clouds.b, cost, reg, method, 10**6, TOL / np.sqrt(len(clouds.b)))
-        if abs(plan.sum(axis=1) - clouds.a).sum() + abs(plan.sum(axis=0) - clouds.b).sum() <= 2 * TOL:
+        plan = ot.sinkhorn(
+            clouds.a, clouds.b, cost, reg, method, 10**6, TOL / np.sqrt(len(clouds.b))
+        )
+        if (
+            abs(plan.sum(axis=1) - clouds.a).sum() + abs(plan.sum(axis=0) - clouds.b).sum()
+            <= 2 * TOL
+        ):
             break
     return float(np.vdot(plan, cost))
 
 
 def sinkhorn_divergence(clouds: Clouds, reg: float) -> float:
     x, y, a, b = clouds
-    return sinkhorn(clouds, reg) - (sinkhorn(Clouds(x, x, a, a), reg) + sinkhorn(Clouds(y, y, b, b), reg)) / 2
+    return (
+        sinkhorn(clouds, reg)
+        - (sinkhorn(Clouds(x, x, a, a), reg) + sinkhorn(Clouds(y, y, b, b), reg)) / 2
+    )
 
 
 def gaussian_map(clouds: Clouds) -> Any:
     x, y, a, b = clouds
-    matrix, offset = ot.gaussian.empirical_bures_wasserstein_mapping(x, y, 0, a[:, None], b[:, None])
+    matrix, offset = ot.gaussian.empirical_bures_wasserstein_mapping(
+        x, y, 0, a[:, None], b[:, None]
+    )
     return x @ matrix + offset
 
 

@@ -49,7 +49,10 @@ def clouds(shape: str, rows: int) -> Clouds:
     centres = rng.normal(0, 8, (12, width))
 
     def draw(count: int, shift: float) -> np.ndarray:
-        points = rng.standard_t(2.5 if shape == "heavy tails" else 30, (count, width)) * (1 + shift) + shift
+        points = (
+            rng.standard_t(2.5 if shape == "heavy tails" else 30, (count, width)) * (1 + shift)
+            + shift
+        )
         if shape == "clustered":
             points += centres[rng.choice(12, count, p=rng.dirichlet(np.full(12, 4)))]
         if shape == "sorted":
@@ -66,7 +69,9 @@ def _framed(series: Callable[..., Any], frame: Callable[..., Any]) -> Callable[[
         if array.ndim == 2:
             return frame({f"x{k}": column for k, column in enumerate(array.T)})
         # In a frame, groups are usually text.
-        return series(np.char.add("group ", array.astype(str)) if array.dtype.kind == "i" else array)
+        return series(
+            np.char.add("group ", array.astype(str)) if array.dtype.kind == "i" else array
+        )
 
     return convert
 
@@ -76,3 +81,16 @@ INTERFACES: dict[str, Callable[[np.ndarray], Any]] = {
     "pandas": _framed(pd.Series, pd.DataFrame),
     "Polars": _framed(pl.Series, pl.DataFrame),
 }
+
+
+def as_arrays(columns: tuple[Any, ...]) -> list[np.ndarray]:
+    """Return numbers as arrays, and text as codes, by each library's own quickest way."""
+
+    def convert(column: Any) -> np.ndarray:
+        if isinstance(column, pl.Series) and column.dtype == pl.String:
+            return column.cast(pl.Categorical).to_physical().to_numpy()
+        if isinstance(column, pd.Series) and column.dtype != float:
+            return pd.factorize(column)[0]
+        return np.asarray(column)
+
+    return [convert(column) for column in columns]

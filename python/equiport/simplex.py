@@ -3,41 +3,56 @@
 Every function takes one composition or rows of them, in any unit, and returns the same layout.
 """
 
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from equiport import _core
 from equiport._inputs import FloatArray, as_real
 from equiport._inputs.numbers import as_floats, checked_bounds, locate
 from equiport.errors import InputError
 
 
-def _as_coordinates(values: Any, name: str) -> FloatArray:
+def _as_coordinates(values: Any, name: str) -> tuple[FloatArray, float]:
+    """Return one row or several, and their least value."""
     array = as_floats(values, name)
     if array.ndim > 2 or array.shape[-1] == 0:
         raise InputError(f"{name} must be one row or several, but has shape {array.shape}")
-    checked_bounds(array, name, None)
-    return array
+    return array, checked_bounds(array, name, None)[0]
 
 
-def _row_sums(values: FloatArray) -> FloatArray:
-    # Adding in order keeps a row's rounding the same in any batch.
-    return np.cumsum(values, axis=-1)[..., -1:]
+def _by_rows(
+    work: Callable[[FloatArray], FloatArray], array: FloatArray, width: int | None = None
+) -> FloatArray:
+    """Apply a function of the core to one row or several, giving `width` columns or as many as before."""
+    flat = work(np.ascontiguousarray(array.reshape(-1, array.shape[-1])))
+    return flat.reshape(*array.shape[:-1], width or array.shape[-1])
+
+
+def _times(array: FloatArray, matrix: FloatArray) -> FloatArray:
+    # A matrix product may round a row differently in batches of different sizes.
+    zeros = np.zeros(len(matrix)), np.zeros(matrix.shape[1])
+    matrix = np.ascontiguousarray(matrix)
+    return _by_rows(
+        lambda rows: _core.affine_map(rows, zeros[0], matrix, zeros[1]), array, len(zeros[1])
+    )
 
 
 def closure(parts: Any, *, name: str = "parts") -> FloatArray:
     """Divide each row by its total. `name` is what messages call the argument."""
-    array = _as_coordinates(parts, name)
+    array, least = _as_coordinates(parts, name)
     if array.shape[-1] < 2:
         raise InputError(f"{name} must have at least two parts; for a share p, pass [p, 1 - p]")
-    if (array < 0).any():
+    if least < 0:
         raise InputError(
             f"{name} has a negative part at {locate(int(np.argmax(array < 0)), array.shape)}"
         )
-    totals = _row_sums(array)
-    if not totals.all():
-        raise InputError(f"{name} is zero throughout row {int(np.argmin(totals))}; drop the row")
-    return array / totals
+    shares = _by_rows(_core.shares, array)
+    if least == 0 and (empty := np.isnan(shares[..., 0])).any():
+        raise InputError(f"{name} is zero throughout row {int(np.argmax(empty))}; drop the row")
+    return shares
 
 
 def replace_zeros(parts: Any, small: float) -> FloatArray:
@@ -53,51 +68,63 @@ def _logs(parts: Any) -> FloatArray:
     if not shares.all():
         place = locate(int(np.argmin(shares)), shares.shape)
         raise InputError(f"parts has a zero at {place}, which has no logarithm; see replace_zeros")
-    return np.log(shares)
+    return np.log(shares, out=shares)
+
+
+def _from_logs(logs: FloatArray) -> FloatArray:
+    gaps = _by_rows(_core.below_peaks, logs)
+    return _by_rows(_core.shares, np.exp(gaps, out=gaps))
+
+
+@lru_cache(maxsize=8)
+def _contrasts(kind: str, parts: int) -> tuple[FloatArray, FloatArray]:
+    """Return the matrices from logarithms to "alr" or "ilr" coordinates, and back."""
+    if kind == "alr":
+        return np.r_[np.eye(parts - 1), -np.ones((1, parts - 1))], np.eye(parts - 1, parts)
+    k, part = np.arange(1, parts), np.arange(parts)[:, None]
+    helmert = ((part < k) - k * (part == k)) / np.sqrt(k * (k + 1))
+    return helmert, helmert.T
+
+
+def _log_ratios(parts: Any, kind: str) -> FloatArray:
+    logs = _logs(parts)
+    return _times(logs, _contrasts(kind, logs.shape[-1])[0])
+
+
+def _from_log_ratios(coordinates: Any, kind: str) -> FloatArray:
+    ratios, _ = _as_coordinates(coordinates, "coordinates")
+    return _from_logs(_times(ratios, _contrasts(kind, ratios.shape[-1] + 1)[1]))
 
 
 def clr(parts: Any) -> FloatArray:
     """Return centred log-ratios: each part's logarithm less their mean."""
     logs = _logs(parts)
-    return logs - _row_sums(logs) / logs.shape[-1]
+    return logs - _times(logs, np.ones((logs.shape[-1], 1))) / logs.shape[-1]
 
 
 def inverse_clr(coordinates: Any) -> FloatArray:
     """Return the compositions that have these centred log-ratios."""
-    logs = _as_coordinates(coordinates, "coordinates")
-    return closure(np.exp(logs - logs.max(axis=-1, keepdims=True)))
+    return _from_logs(_as_coordinates(coordinates, "coordinates")[0])
 
 
 def alr(parts: Any) -> FloatArray:
     """Return additive log-ratios, over the last part."""
-    logs = _logs(parts)
-    return logs[..., :-1] - logs[..., -1:]
+    return _log_ratios(parts, "alr")
 
 
 def inverse_alr(coordinates: Any) -> FloatArray:
     """Return the compositions that have these additive log-ratios."""
-    logs = _as_coordinates(coordinates, "coordinates")
-    return inverse_clr(np.concatenate([logs, np.zeros_like(logs[..., :1])], axis=-1))
+    return _from_log_ratios(coordinates, "alr")
 
 
 def ilr(parts: Any) -> FloatArray:
     """Return isometric log-ratios, in Helmert's basis: the first k parts against the next."""
-    logs = _logs(parts)
-    k = np.arange(1, logs.shape[-1])
-    return np.asarray(
-        (np.cumsum(logs, axis=-1)[..., :-1] - k * logs[..., 1:]) / np.sqrt(k * (k + 1))
-    )
+    return _log_ratios(parts, "ilr")
 
 
 def inverse_ilr(coordinates: Any) -> FloatArray:
     """Return the compositions that have these isometric log-ratios."""
-    balances = _as_coordinates(coordinates, "coordinates")
-    k = np.arange(1, balances.shape[-1] + 1)
-    scaled, zero = balances / np.sqrt(k * (k + 1)), np.zeros_like(balances[..., :1])
-    later = np.cumsum(scaled[..., ::-1], axis=-1)[..., ::-1]
-    return inverse_clr(
-        np.concatenate([later, zero], axis=-1) - np.concatenate([zero, k * scaled], axis=-1)
-    )
+    return _from_log_ratios(coordinates, "ilr")
 
 
 def perturb(first: Any, second: Any) -> FloatArray:

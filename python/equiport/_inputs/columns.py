@@ -44,7 +44,11 @@ def split_columns(table: Any, name: str) -> list[tuple[str | None, Any]] | None:
         if table.shape[1] == 1 and len(table) <= _FEW_ROWS:
             # Making a Series takes longer than pricing a quote.
             return [(str(table.columns[0]), table.to_numpy()[:, 0])]
+        if all(dtype == np.float64 for dtype in table.dtypes.tolist()):
+            return list(zip(map(str, table.columns.tolist()), table.to_numpy().T, strict=True))
         return [(str(key), column) for key, column in table.items()]
+    if _library(table) == "polars" and hasattr(table, "get_columns"):
+        return list(zip(table.columns, table.get_columns(), strict=True))
     import narwhals as nw
 
     frame = nw.from_native(table, eager_only=True, pass_through=True)
@@ -101,18 +105,27 @@ def _encode_array(array: NDArray[Any], name: str) -> Encoded:
 
 def _encode_series(column: Any, name: str) -> Encoded:
     """Encode text and categories from their own buffers, without making an object for each row."""
+    if is_pandas(column) and column.dtype.name == "category":
+        categories = column.array
+        codes, places, first_rows = _encode_array(categories.codes, name)
+        levels = [*categories.categories.tolist(), None]  # a missing value has the code -1
+        return Encoded(codes, [levels[place] for place in places], first_rows)
+    if isinstance(dtype := getattr(column, "dtype", None), np.dtype) and dtype.kind in "biufO":
+        return _encode_array(np.asarray(column), name)
+    # Asking narwhals for the type takes longer than encoding a small column.
+    if str(dtype) in ("str", "string", "String") and (
+        is_pandas(column) or _library(column) == "polars"
+    ):
+        return Encoded(*_core.encode_arrow_text(_arrow_stream(column)))
     import narwhals as nw
 
     series = nw.from_native(_as_native_series(column), series_only=True, pass_through=True)
     if not isinstance(series, nw.Series):
         return _encode_array(np.asarray(column), name)
-    native = series.to_native()
-    if is_pandas(native) and native.dtype == object:
-        return _encode_array(native.to_numpy(), name)
     if series.dtype == nw.String:
-        codes, first_rows = _core.encode_arrow_text(_arrow_stream(native))
-    elif series.dtype in (nw.Categorical, nw.Enum):
-        codes, _, first_rows = _encode_array(_category_codes(native), name)
+        return Encoded(*_core.encode_arrow_text(_arrow_stream(series.to_native())))
+    if series.dtype in (nw.Categorical, nw.Enum):
+        codes, _, first_rows = _encode_array(_category_codes(series.to_native()), name)
     else:
         codes, _, first_rows = _encode_array(series.to_numpy(), name)
     return Encoded(codes, series[first_rows].to_list(), first_rows)
@@ -143,7 +156,8 @@ def _arrow_stream(text: Any) -> object:
         return text.to_frame().__arrow_c_stream__()
     import pyarrow as pa
 
-    return pa.table({"text": text}).__arrow_c_stream__()
+    values = text.array.__arrow_array__() if is_pandas(text) else text
+    return pa.Table.from_arrays([values], ["text"]).__arrow_c_stream__()
 
 
 def _category_codes(categories: Any) -> NDArray[Any]:

@@ -64,7 +64,9 @@ def levels_of(label: Label) -> tuple[Any, ...]:
 
 
 def label_text(label: Label) -> str:
-    return ", ".join(str(k).removesuffix(".0") if type(k) is float else str(k) for k in levels_of(label))
+    return ", ".join(
+        str(k).removesuffix(".0") if type(k) is float else str(k) for k in levels_of(label)
+    )
 
 
 def _check_count(count: int, name: str) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from equiport import _core
 from equiport._inputs.columns import pick_columns, split_columns
-from equiport._inputs.numbers import FloatArray, as_floats, checked_bounds, locate
+from equiport._inputs.numbers import MAX_MAGNITUDE, FloatArray, as_floats, checked_bounds, locate
 from equiport._inputs.rows import check_same_rows, describe
 from equiport.errors import InputError
 
@@ -34,12 +34,18 @@ def as_points(points: Any, name: str, wanted: Sequence[str] | None = None) -> Po
         return PointSet(array, None)
     picked = pick_columns(columns, wanted, name)
     arrays = [as_floats(column, describe(name, key)) for key, column in picked.items()]
-    for key, array in zip(picked, arrays, strict=True):
-        checked_bounds(array, describe(name, key), None)
-    check_same_rows(
-        *((describe(name, k), picked[k], len(a)) for k, a in zip(picked, arrays, strict=True))
-    )
-    return PointSet(np.stack(arrays, axis=1), list(picked))
+    if isinstance(points, dict):
+        check_same_rows(
+            *((describe(name, k), picked[k], len(a)) for k, a in zip(picked, arrays, strict=True))
+        )
+    if any(array.ndim != 1 for array in arrays):
+        raise InputError(f"{name} must have one number in each cell")
+    values = _core.interleaved(arrays)
+    low, high = _core.bounds(values)
+    if not low >= -MAX_MAGNITUDE or not high <= MAX_MAGNITUDE:
+        for key, array in zip(picked, arrays, strict=True):
+            checked_bounds(array, describe(name, key), None)
+    return PointSet(values.reshape(-1, len(arrays)), list(picked))
 
 
 def as_point_pair(first: Any, second: Any, names: tuple[str, str]) -> tuple[PointSet, PointSet]:

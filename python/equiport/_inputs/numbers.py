@@ -33,7 +33,7 @@ def as_floats(values: Any, name: str) -> FloatArray:
         return np.where(np.ma.getmaskarray(values), np.nan, as_floats(np.asarray(values), name))
     else:
         try:
-            array = np.asarray(values)
+            array = values.to_numpy() if type(values).__name__ == "Series" else np.asarray(values)
         except ValueError as error:
             raise InputError(f"{name} has rows of different lengths") from error
     if array.dtype.kind not in "fiub":

@@ -28,8 +28,8 @@ def as_probabilities(
             "probabilities lie between 0 and 1"
         )
     if values.shape[1] == 1:
-        second = np.minimum(values, 1)
-        return PointSet(np.hstack([1 - second, second]), names)
+        second = np.minimum(values[:, 0], 1)
+        return PointSet(_core.interleaved([1 - second, second]).reshape(-1, 2), names)
     totals = sum(values.T[1:], values.T[0])
     slack, (low, high) = _ROUNDING * values.shape[1] + 1e-9, _core.bounds(totals)
     if low < max(1 - slack, 0.5) or high > 1 + slack:
@@ -38,4 +38,4 @@ def as_probabilities(
             f"group_proba adds up to {totals[row]:g} at index {row}, not to 1; "
             "pass a column for every group"
         )
-    return PointSet(values / totals[:, None], names)
+    return PointSet(_core.shares(values).reshape(values.shape), names)

@@ -11,10 +11,10 @@ from equiport._inputs.probabilities import as_probabilities
 from equiport._model import Model
 from equiport._partitions import by_partition
 from equiport.errors import InputError, TooLargeError
-from equiport.fairness._parity import fit_shifts, weighted_mean
+from equiport.fairness._parity import fit_shifts
 from equiport.fairness._portfolio import probability_labels
 from equiport.transport._knots import DOMAINS, choose_domain
-from equiport.transport._samples import stored_array
+from equiport.transport._samples import WeightedPoints, stored_array
 
 MAX_BLIND_GROUPS = 50
 # A direction in which the probabilities explain less of the groups than this is rounding.
@@ -136,16 +136,10 @@ def _with_midpoint(knots: FloatArray) -> FloatArray:
 
 def _whitening(probabilities: FloatArray, weights: FloatArray) -> dict[str, Any]:
     """Find the projection that gives the probabilities unit covariance, after a column of zeros."""
-    columns = np.ascontiguousarray(probabilities.T)
-    ranges, shares = (
-        np.array([_core.bounds(column) for column in columns]),
-        weighted_mean(columns, weights),
-    )
+    ranges = np.array([(column.min(), column.max()) for column in probabilities.T])
+    shares, cov = WeightedPoints(probabilities, weights).moments()
     scales = np.divide(1, np.sqrt(shares), out=np.zeros(len(shares)), where=shares > 0)
-    columns = (columns - shares[:, None]) * np.sqrt(weights)
-    explained, directions = np.linalg.eigh(
-        np.einsum("ai,bi", columns, columns) * scales * scales[:, None]
-    )
+    explained, directions = np.linalg.eigh(cov * scales * scales[:, None])
     kept = explained > _LEAST_EXPLAINED
     projection = scales[:, None] * directions[:, kept] / np.sqrt(explained[kept])
     return {

@@ -249,7 +249,7 @@ class FairScore(Model):
             check_same_rows(("scores", column, len(values)), *rows)
             prices = tariff.maps.apply(values, "scores", codes, tariff.stay)
             if tariff.split is not None:
-                tariff.split.apply(
+                prices = tariff.split.apply(
                     values, codes, uniforms(keys, f"{self._options.seed} tie"), prices
                 )
             results.append(prices)

@@ -12,7 +12,7 @@ from equiport.transport._summary import Summary
 
 # Each family's domain.
 FAMILIES = {"gamma": "positive", "lognormal": "positive", "beta": "probability", "normal": "real"}
-_FIT_LEVELS = 1024
+_FIT_LEVELS = 256
 
 
 class Law(NamedTuple):
@@ -55,11 +55,12 @@ class Law(NamedTuple):
 
     def means_between(self, levels: FloatArray) -> FloatArray:
         """Return the mean over the ranks up to each level, from the one before it or from 0."""
-        ends = np.r_[0, levels].clip(0, 1)
+        ends = np.concatenate([[0], levels.clip(0, 1), [1e-17, 1 - 1e-16]])
         quantiles, areas = self._quantiles_and_areas(ends)
         # Where ranks differ by next to nothing, rounding must not take a mean outside its quantiles.
-        finite = self._quantiles_and_areas(np.array([1e-17, 1 - 1e-16]))[0]
-        quantiles = np.where(np.isfinite(quantiles), quantiles, finite[(ends > 0.5).astype(int)])
+        outermost = np.where(ends < 0.5, *quantiles[-2:])
+        quantiles = np.where(np.isfinite(quantiles), quantiles, outermost)[:-2]
+        ends, areas = ends[:-2], areas[:-2]
         means = np.diff(areas) / np.maximum(np.diff(ends), 1e-300)
         return np.clip(means, quantiles[:-1], quantiles[1:])
 
@@ -100,10 +101,9 @@ def fit_law(family: str, summary: Summary, shares: FloatArray) -> Law:
 
     def distance(log_ratio: float) -> float:
         law = Law(family, mean, sd * math.exp(log_ratio))
-        covariance = widths @ (deviations / sd * (law.means_between(levels) - mean) / sd)
-        return math.exp(2 * log_ratio) - 2 * covariance
+        return widths @ ((law.means_between(levels) - mean - deviations) / sd) ** 2
 
     # The best spread is the barycenter's times a correlation, give or take the change of shape.
     most = 0.5 if family != "beta" else min(0.5, math.log(math.sqrt(mean * (1 - mean)) / sd) - 1e-6)
-    best = optimize.minimize_scalar(distance, bounds=(-5, most), options={"xatol": 1e-9})
+    best = optimize.minimize_scalar(distance, bounds=(-5, most), options={"xatol": 1e-7})
     return Law(family, mean, sd * math.exp(best.x))

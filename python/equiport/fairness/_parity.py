@@ -20,7 +20,7 @@ _TOLERANCE = 1e-11
 _SAMPLE_ROWS = 40_000
 
 
-def weighted_mean(values: FloatArray, weights: FloatArray) -> FloatArray:
+def _weighted_mean(values: FloatArray, weights: FloatArray) -> FloatArray:
     # After a product by BLAS, its threads would spin on the cores that the next pass needs.
     return np.einsum("...i,i", values, weights)
 
@@ -33,7 +33,7 @@ class _Dual:
     ) -> None:
         self._rows = scores, features.reshape(-1), weights
         self._knots, self._count = knots, features.shape[1]
-        self._mean_excess = float(weighted_mean(scores - knots[0], weights))
+        self._mean_excess = float(_weighted_mean(scores - knots[0], weights))
         identity = np.eye(len(knots))
         # From the shifts at the knots to the segments' centres and widths.
         self._to_segments = np.stack(
@@ -82,13 +82,13 @@ def fit_shifts(
     `weights` add up to 1. The first feature is 1, and the others have mean 0 and unit covariance.
     """
     dual = _Dual(scores, features, weights, knots)
-    spread = weighted_mean(np.abs(scores - weighted_mean(scores, weights)), weights)
+    spread = _weighted_mean(np.abs(scores - _weighted_mean(scores, weights)), weights)
     tolerance = float(_TOLERANCE * spread + 1e-14 * (np.ptp(knots) + np.abs(knots).max()))
     start = np.zeros(1 + (features.shape[1] - 1) * len(knots))
     # A sample finds most of the way, and does not change where it ends.
     if (stride := len(scores) // _SAMPLE_ROWS) > 2:
         shares = weights[::stride] / weights[::stride].sum()
-        centred = features[::stride] - weighted_mean(features[::stride].T, shares)
+        centred = features[::stride] - _weighted_mean(features[::stride].T, shares)
         centred[:, 0] = 1
         with suppress(ConvergenceError):
             sample = _Dual(scores[::stride].copy(), centred, shares, knots)

@@ -16,32 +16,23 @@ from equiport.transport._summary import Summary
 
 # A plain repair of one attribute needs its summary only for pictures.
 _PICTURE_POINTS = 1024
-# Ties are cut at no more ranks than this, and into no more pieces in all.
+# Ties are cut at no more ranks than this, and into about this many pieces in all.
 _MAX_CUTS = 1 << 14
-_MAX_PIECES = 1 << 23
+_MAX_PIECES = 1 << 19
 
 
-class SplitTies:
-    """The prices of the pieces into which tied scores are cut."""
+class SplitTies(NamedTuple):
+    """The pieces into which tied scores are cut, and their prices."""
 
-    def __init__(self, pieces: Summary, prices: FloatArray) -> None:
-        # Complex numbers sort by their real part first, so one search finds a group and a value.
-        self._values = pieces.codes() + 1j * pieces.values
-        self._running = np.r_[0, np.cumsum(pieces.masses)]
-        self._prices = prices
+    pieces: _core.Distributions
+    prices: FloatArray
 
     def apply(
         self, values: FloatArray, codes: Codes, draws: FloatArray, prices: FloatArray
-    ) -> None:
-        """Change the `prices` of rows whose score was fitted, each by its draw from (0, 1)."""
-        sought = codes + 1j * values
-        first, end = (np.searchsorted(self._values, sought, side) for side in ("left", "right"))
-        first, end, tied = first[first < end], end[first < end], first < end
-        start = self._running[first]
-        ranks = start + draws[tied] * (self._running[end] - start)
-        prices[tied] = self._prices[
-            (np.searchsorted(self._running, ranks) - 1).clip(first, end - 1)
-        ]
+    ) -> FloatArray:
+        """Replace the `prices` of rows whose score was fitted, each by its draw from (0, 1)."""
+        found = self.pieces.pieces_of(values, codes, draws)
+        return np.where(found < 0, prices, self.prices[found])
 
 
 class Tariff(NamedTuple):
@@ -123,12 +114,12 @@ class Repair:
         distributions: _core.Distributions = summary.distributions()
         tables = distributions.maps_to(summary.in_order(images), domain)
         state = knot_state(tables, domain, declared=self.maps.enforces_domain)
-        split = SplitTies(points, prices) if splits else None
+        split = SplitTies(points.distributions(), prices) if splits else None
         return Tariff(KnotMaps(state, len(self._cells.labels)), 0.0, split)
 
     def _cuts(self) -> FloatArray:
         """Return the ranks at which the target's quantile steps, or else evenly spaced ones."""
-        most = min(_MAX_CUTS, max(_MAX_PIECES // len(self._cells.labels), 2))
+        most = min(_MAX_CUTS, max(_MAX_PIECES // len(self._cells.labels), 64))
         ranks = np.unique(self.summary.ranks())
         return ranks if len(ranks) <= most and not self.law else np.arange(1, most + 1) / most
 

@@ -16,7 +16,8 @@ from equiport._runtime import notify
 from equiport.fairness._measures import METRICS, cell_edges
 from equiport.fairness._portfolio import Portfolio
 
-_BINS = 96
+# Bins for up to so many cells. Each count is a multiple of the 20 that total variation uses.
+_BINS = {32: 100, 128: 40, math.inf: 20}
 _BLOCK_SUMS = 1 << 21
 # The shares of the observed gaps that are tried as the truth, for a distance's lower limit.
 _SHRINKAGES = np.array([0, 0.3, 0.6, 1])
@@ -34,34 +35,41 @@ class Uncertainty(NamedTuple):
 class _Bins:
     def __init__(self, portfolio: Portfolio, pooled: _core.Distributions, threshold: float) -> None:
         tv_edges, ((low, high),) = cell_edges(pooled, None), pooled.ranges()
-        quantiles = pooled.quantiles(np.arange(1, _BINS + 1) / _BINS)
+        count = next(bins for most, bins in _BINS.items() if len(portfolio.cells.labels) <= most)
+        quantiles = pooled.quantiles(np.arange(1, count + 1) / count)
         self.edges = np.unique([*quantiles, *tv_edges, min(threshold, high)])
         self._widths = np.diff(self.edges, prepend=min(low, self.edges[0]))
         self._tv_edges = np.searchsorted(self.edges, tv_edges)
         self._threshold = np.searchsorted(self.edges, [min(threshold, high)])
         cells, attributes = portfolio.cells, portfolio.attributes
         self.cell_count = len(cells.labels)
-        present = portfolio.sums(cells, np.ones(len(portfolio.scores))) > 0
-        members = [[cell] for cell in np.flatnonzero(present).tolist()]
-        tables = [members]
-        if len(attributes) > 1:
-            tables = []
-            for k, attribute in enumerate(attributes):
-                by_level: dict[Any, list[int]] = {label: [] for label in attribute.labels}
-                for (cell,) in members:
-                    by_level[levels_of(cells.labels[cell])[k]].append(cell)
-                tables.append([block for block in by_level.values() if block])
-            tables.append(members)
-        self._members = [block for table in tables for block in table]
-        self._table_starts = np.cumsum([0, *map(len, tables[: len(attributes)])])
+        self._present = np.flatnonzero(portfolio.sums(cells, np.ones(len(portfolio.scores))))
+        # With several attributes, each one's groups are blocks of cells, and come before the cells.
+        tables = []
+        for k, attribute in enumerate(attributes if len(attributes) > 1 else ()):
+            by_level: dict[Any, list[int]] = {label: [] for label in attribute.labels}
+            for cell in self._present.tolist():
+                by_level[levels_of(cells.labels[cell])[k]].append(cell)
+            tables.append([block for block in by_level.values() if block])
+        self._merged = [block for table in tables for block in table]
+        self._table_starts = np.cumsum(
+            [0, *map(len, tables)] if tables else [0, len(self._present)]
+        )
 
     def statistics(self, flat: FloatArray) -> tuple[dict[str, FloatArray], dict[str, FloatArray]]:
         """Return means and signed gaps, by resample and group. An empty group's are NaN."""
         by_cell = np.ascontiguousarray(
             flat.reshape(-1, len(self.edges), self.cell_count, 3).transpose(2, 3, 0, 1)
         )
-        groups = [by_cell[block].sum(axis=0) for block in self._members]
-        weight, excess, outcome = np.stack([*groups, by_cell.sum(axis=0)], axis=2)
+        merged = [by_cell[block].sum(axis=0) for block in self._merged]
+        groups = np.concatenate(
+            [
+                np.reshape(merged, (-1, *by_cell.shape[1:])),
+                by_cell[self._present],
+                by_cell.sum(axis=0, keepdims=True),
+            ]
+        )
+        weight, excess, outcome = groups.transpose(1, 2, 0, 3)
         total = weight.sum(axis=-1, keepdims=True)
         with np.errstate(divide="ignore", invalid="ignore"):
             weight, excess = weight / total, excess / total
@@ -82,7 +90,9 @@ class _Bins:
 
     def measure(self, metric: str, gaps: FloatArray) -> FloatArray:
         """Return each group's measure, and then the sum over attributes of the largest."""
-        by_group = np.abs(gaps).max(axis=-1) if metric == "ks" else np.abs(gaps).sum(axis=-1)
+        by_group = (
+            np.abs(gaps).max(axis=-1) if metric == "ks" else np.einsum("...k->...", np.abs(gaps))
+        )
         starts = self._table_starts
         whole = np.fmax.reduceat(by_group[:, : starts[-1]], starts[:-1], axis=1).sum(axis=1)
         return np.column_stack([by_group, whole])

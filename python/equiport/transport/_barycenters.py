@@ -85,7 +85,9 @@ def barycenter_gaussian(means: Sequence[Any], covs: Sequence[Any], shares: Any =
     # Each step moves the barycenter by the mean of its maps (Alvarez-Esteban et al. 2016).
     for _ in range(_MAX_ITERATIONS):
         require_invertible(cov, "the barycenter's")
-        step = np.tensordot(parts, np.array([transport_matrix(cov, g.cov) for g in gaussians]), 1)
+        step = np.tensordot(
+            parts, np.array([transport_matrix(cov, g.cov)[0] for g in gaussians]), 1
+        )
         previous, cov = cov, step @ cov @ step
         cov = (cov + cov.T) / 2
         scales = np.sqrt(np.diag(previous))

@@ -1,5 +1,6 @@
 """The map that an optimal plan defines on samples, extended to new rows by its potentials."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -58,36 +59,46 @@ class EmpiricalMap(PointMap):
         return self._fit_samples(first.canonical(), second.canonical(), names)
 
     def _fit_samples(
-        self, source: WeightedPoints, target: WeightedPoints, names: list[str] | None
+        self,
+        source: WeightedPoints,
+        target: WeightedPoints,
+        names: list[str] | None,
+        inverse: Self | None = None,
     ) -> Self:
+        """Fit on canonical samples. An exact plan can also fit the `inverse` map."""
         scale = np.ones(source.points.shape[1])
         if self.standardize:
             scale = _nonzero(np.sqrt((_spreads(source) ** 2 + _spreads(target) ** 2) / 2))
         # Moving either sample changes no plan, and centred points lose the fewest digits.
-        centres = source.mean(), target.mean()
+        centres = np.array([source.mean(), target.mean()])
         x, y = (source.points - centres[0]) / scale, (target.points - centres[1]) / scale
-        fitted: dict[str, Any] = {
-            "feature_names": names,
-            "scale": scale,
-            "centres": np.array(centres),
-        }
-        if self.reg is None:
-            cost, fitted["exact"] = _fit_exact(WeightedPoints(x, source.weights), y, target)
-        else:
-            reg, tol = as_accuracy(self.reg, DEFAULT_TOL)
-            require_room_for_points(x, y, entropic=True)
-            (bases, logs), (cost, _) = _core.sinkhorn_points(
-                [x, y], source.weights, target.weights, "sqeuclidean", reg, tol
-            )
-            logs_with_mass = logs[1] + np.log(target.weights)
-            fitted["entropic"] = {
-                "targets": y,
-                "bases": bases[1],
-                "logs": logs_with_mass,
-                "reg": reg,
-            }
         shift = (centres[0] - centres[1]) / scale
-        return self._adopt(fitted | {"cost": float(cost + shift @ shift)})
+        fitted: dict[str, Any] = {"feature_names": names, "scale": scale, "centres": centres}
+        if self.reg is None:
+            coupling = solve_points(x, y, source.weights, target.weights)
+            plan, (f, g) = coupling.plan.tocoo(), coupling.potentials
+            fitted["cost"] = float(coupling.cost + shift @ shift)
+            if inverse is not None:
+                exact = _exact_state(WeightedPoints(y, target.weights), source.points, plan.T, g)
+                inverse._adopt(
+                    fitted | {"feature_names": None, "centres": centres[::-1], "exact": exact}
+                )
+            fitted["exact"] = _exact_state(
+                WeightedPoints(x, source.weights), target.points, plan, f
+            )
+            return self._adopt(fitted)
+        reg, tol = as_accuracy(self.reg, DEFAULT_TOL)
+        require_room_for_points(x, y, entropic=True)
+        (bases, logs), (cost, _) = _core.sinkhorn_points(
+            [x, y], source.weights, target.weights, "sqeuclidean", reg, tol
+        )
+        entropic = {
+            "targets": y,
+            "bases": bases[1],
+            "logs": logs[1] + np.log(target.weights),
+            "reg": reg,
+        }
+        return self._adopt(fitted | {"entropic": entropic, "cost": float(cost + shift @ shift)})
 
     def _apply(self, points: FloatArray) -> FloatArray:
         images = np.empty_like(points)
@@ -129,19 +140,17 @@ def barycentric_images(plan: Any, targets: FloatArray) -> tuple[FloatArray, Any]
     return images, masses > 0
 
 
-def _fit_exact(
-    source: WeightedPoints, y: FloatArray, target: WeightedPoints
-) -> tuple[float, dict[str, Any]]:
-    coupling = solve_points(source.points, y, source.weights, target.weights)
+def _exact_state(
+    source: WeightedPoints, targets: FloatArray, plan: Any, potentials: FloatArray
+) -> dict[str, Any]:
     # Rows whose weight is too small for the solver to see are left to count as new ones.
-    images, placed = barycentric_images(coupling.plan, target.points)
-    state = {
+    images, placed = barycentric_images(plan, targets)
+    return {
         "sources": source.points[placed],
         "images": images[placed],
-        "potentials": coupling.potentials[0][placed],
+        "potentials": potentials[placed],
         "spreads": _nonzero(_spreads(source)),
     }
-    return coupling.cost, state
 
 
 class _ExactMap:
@@ -155,11 +164,15 @@ class _ExactMap:
         weights = ((sources - slopes) ** 2).sum(axis=1) - stored_array(
             state["potentials"], len(sources)
         )
-        self._tangents = _core.PowerDiagram(slopes, weights)
+        self._sites = slopes, weights
+
+    @cached_property
+    def _tangents(self) -> _core.PowerDiagram:
+        return _core.PowerDiagram(*self._sites)
 
     def apply(self, points: FloatArray) -> FloatArray:
         # At a fitted row several tangents meet, so the row is recognised instead.
         rows = self._fitted_rows.locate(points / self._spreads, _SAME_ROW**2)
-        new = rows < 0
-        rows[new] = self._tangents.locate(points[new], np.inf)
+        if (new := rows < 0).any():
+            rows[new] = self._tangents.locate(points[new], np.inf)
         return self._images[rows]

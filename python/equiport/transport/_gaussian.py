@@ -1,5 +1,6 @@
 """Transport between Gaussian distributions, in closed form."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
@@ -10,12 +11,13 @@ from equiport._inputs import FloatArray, as_count, as_numbers
 from equiport._inputs.numbers import as_floats, checked_bounds
 from equiport.errors import ConvergenceError, InputError
 from equiport.transport._map import PointMap
-from equiport.transport._samples import as_source_and_target, stored_array
+from equiport.transport._samples import WeightedPoints, as_source_and_target, stored_array
 
 # Eigenvalues of a correlation matrix, over the largest: below the first, a source cannot be
 # inverted accurately; below the second, an eigenvalue is rounding error.
 _INVERTIBLE = 1e-12
 _ROUNDING = 4e-15
+_CLEARLY_INVERTIBLE = 1e-8
 _INPUT_TOLERANCE = 1e-8
 
 
@@ -28,7 +30,7 @@ class Gaussian(NamedTuple):
 
 def _standardised(cov: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Return the standard deviations and correlations, where units no longer matter."""
-    scales = np.sqrt(np.abs(np.diag(cov)))
+    scales = np.sqrt(np.abs(cov.diagonal()))
     divisors = np.where(scales > 0, scales, 1)
     return scales, cov / divisors / divisors[:, None]
 
@@ -54,19 +56,33 @@ def as_gaussian(mean: Any, cov: Any, name: str, width: int | None = None) -> Gau
     return Gaussian(centre.copy(), (spread + spread.T) / 2)
 
 
+def _clear_cholesky(correlations: FloatArray) -> Any:
+    """Return the Cholesky factor of a matrix that is far from singular, and else None."""
+    from scipy.linalg import lapack
+
+    triangle, failed = lapack.dpotrf(correlations, lower=1)
+    # No norm of a correlation matrix is above its size.
+    clear = not failed and lapack.dpocon(triangle, len(triangle), "L")[0] > _CLEARLY_INVERTIBLE
+    return triangle if clear else None
+
+
 def _factor(cov: FloatArray) -> FloatArray:
     """Return a lower trapezoidal F with F F' = cov, and as many columns as cov has rank."""
     scales, correlations = _standardised(cov)
+    if (triangle := _clear_cholesky(correlations)) is not None:
+        return scales[:, None] * triangle
     values, vectors = np.linalg.eigh(correlations)
     kept = values > _ROUNDING * values[-1]
     if not kept.any():
         return np.zeros((len(cov), 0))
-    triangle: Any = np.linalg.qr((vectors[:, kept] * np.sqrt(values[kept])).T, mode="r")
-    return np.asarray(scales[:, None] * triangle.T)
+    upper: Any = np.linalg.qr((vectors[:, kept] * np.sqrt(values[kept])).T, mode="r")
+    return scales[:, None] * upper.T
 
 
 def require_invertible(cov: FloatArray, name: str, columns: Sequence[str] | None = None) -> None:
-    values, vectors = np.linalg.eigh(_standardised(cov)[1])
+    if _clear_cholesky(correlations := _standardised(cov)[1]) is not None:
+        return
+    values, vectors = np.linalg.eigh(correlations)
     if (null := values <= _INVERTIBLE * values[-1]).any():
         involved = np.flatnonzero(np.abs(vectors[:, null]).max(axis=1) > 1e-5)
         listed = ", ".join(repr(columns[k]) if columns else str(k) for k in involved.tolist())
@@ -81,45 +97,49 @@ def require_invertible(cov: FloatArray, name: str, columns: Sequence[str] | None
         )
 
 
-def transport_matrix(source: FloatArray, target: FloatArray) -> FloatArray:
-    """Return the symmetric positive semidefinite M with M source M = target.
+def transport_matrix(source: FloatArray, target: FloatArray) -> tuple[FloatArray, float]:
+    """Return the symmetric semidefinite M with M source M = target, and the root of its mean cost.
 
-    With source = L L' and target = R R', it is R Q inv(L), where Q is the polar factor of R' L.
+    With source = L L' and target = R R', M is R Q inv(L), where Q is the polar factor of R' L.
     Columns sorted by size and a Jacobi SVD keep every entry accurate, whatever the units.
     """
-    from scipy.linalg import lapack, solve_triangular
+    from scipy.linalg import lapack
 
-    sizes = np.sqrt(np.diag(source)) * np.sqrt(np.diag(target))
-    order = np.argsort(-sizes, kind="stable")
-    left, right = (_factor(cov[np.ix_(order, order)]) for cov in (source, target))
+    order = np.argsort(-np.sqrt(source.diagonal()) * np.sqrt(target.diagonal()), kind="stable")
+    left, right = (_factor(cov[order][:, order]) for cov in (source, target))
     if right.shape[1] == 0:
-        return np.zeros_like(source)
+        return np.zeros_like(source), float(np.linalg.norm(left))
     # joba=2 asks for full pivoting, which suits a matrix scaled on both sides.
     _, u, v, _, _, failed = lapack.dgejsv(left.T @ right, joba=2, jobr=0, jobp=0)
     if failed:
         raise ConvergenceError("the covariances could not be decomposed; rescale the columns")
-    matrix = solve_triangular(left, u @ v.T @ right.T, lower=True, trans="T")
-    # Of each mirrored pair, this is the entry that was computed without cancellation.
-    matrix = np.triu(matrix) + np.triu(matrix, 1).T
-    back = np.argsort(order)
-    return np.asarray(matrix[np.ix_(back, back)])
-
-
-def _distance(first: Gaussian, second: Gaussian) -> float:
-    left, right = (
-        np.pad(f, [(0, 0), (0, len(f) - f.shape[1])]) for f in map(_factor, (first.cov, second.cov))
-    )
-    u, _, vt = np.linalg.svd(right.T @ left)
-    # As a norm of differences, a small distance is not lost in subtracting traces.
-    return float(
-        np.hypot(np.linalg.norm(first.mean - second.mean), np.linalg.norm(left - right @ u @ vt))
-    )
+    turned = u @ v.T @ right.T
+    matrix = lapack.dtrtrs(left, turned, lower=1, trans=1)[0]
+    # Of each mirrored pair, the upper entry is the one that was computed without cancellation.
+    places, back = np.arange(len(order)), np.argsort(order)
+    matrix = np.where(places[:, None] <= places, matrix, matrix.T)
+    return np.ascontiguousarray(matrix[back][:, back]), float(np.linalg.norm(left - turned.T))
 
 
 def wasserstein_gaussian(mean0: Any, cov0: Any, mean1: Any, cov1: Any) -> float:
     """Return the distance W_2 between two Gaussians, either of which may be singular."""
     first = as_gaussian(mean0, cov0, "source")
-    return _distance(first, as_gaussian(mean1, cov1, "target", len(first.mean)))
+    second = as_gaussian(mean1, cov1, "target", len(first.mean))
+    left, right = (
+        np.pad(f, [(0, 0), (0, len(f) - f.shape[1])]) for f in map(_factor, (first.cov, second.cov))
+    )
+    u, _, vt = np.linalg.svd(right.T @ left)
+    # As a norm of differences, a small distance is not lost in subtracting traces.
+    return math.hypot(*(first.mean - second.mean), np.linalg.norm(left - right @ u @ vt))
+
+
+def sample_gaussians(
+    source: WeightedPoints, target: WeightedPoints, ddof: object
+) -> tuple[Gaussian, Gaussian]:
+    lost = as_count(ddof, "ddof", 0, 1)
+    if lost and min(source.weights.sum(), target.weights.sum()) <= lost:
+        raise InputError("with ddof=1, source and target each need a total weight above 1")
+    return Gaussian(*source.moments(lost)), Gaussian(*target.moments(lost))
 
 
 class GaussianMap(PointMap):
@@ -157,23 +177,18 @@ class GaussianMap(PointMap):
         self, source: Any, target: Any, source_weight: Any = None, target_weight: Any = None
     ) -> Self:
         """Learn the map from the weighted means and covariances of `source` and `target`."""
-        ddof = as_count(self.ddof, "ddof", 0, 1)
         first, second, names = as_source_and_target(source, target, source_weight, target_weight)
-        if min(first.weights.sum(), second.weights.sum()) <= ddof:
-            raise InputError("with ddof=1, source and target each need a total weight above 1")
-        start, end = (
-            Gaussian(sample.mean(), sample.covariance(ddof)) for sample in (first, second)
-        )
-        return self._fit_moments(start, end, names)
+        return self._fit_moments(*sample_gaussians(first, second, self.ddof), names)
 
     def _fit_moments(self, source: Gaussian, target: Gaussian, names: list[str] | None) -> Self:
         require_invertible(source.cov, "source", names)
+        matrix, spread = transport_matrix(source.cov, target.cov)
         return self._adopt(
             {
-                "matrix": transport_matrix(source.cov, target.cov),
+                "matrix": matrix,
                 "source_mean": source.mean,
                 "target_mean": target.mean,
-                "distance": _distance(source, target),
+                "distance": math.hypot(*(source.mean - target.mean), spread),
                 "feature_names": names,
             }
         )

@@ -26,6 +26,9 @@ from equiport.transport._solve import solve
 _LEAST_SHARE = 1e-12
 # Enough to split equal compositions, and too little to matter otherwise.
 _JITTER = 1e-3
+_ENTROPY = 1e-7
+# With more rows than this for each class, every so many of them are solved first.
+_ROWS_PER_CLASS, _STRIDE = 150, 8
 
 
 def relabel(own: Any, before: FloatArray, after: FloatArray, draws: FloatArray) -> Any:
@@ -62,10 +65,37 @@ def fit_offsets(
 ) -> FloatArray:
     """Return the potentials of the classes in the cheapest labelling that meets `shares`."""
     costs = _costs(compositions, own, keys, seed)
+    return _potentials(costs, weights, shares / shares.sum()) - 1e9 * (shares == 0)
+
+
+def _potentials(costs: FloatArray, weights: FloatArray, shares: FloatArray) -> FloatArray:
+    masses, (rows, classes) = weights / weights.sum(), costs.shape
+    if rows > _ROWS_PER_CLASS * classes and classes > 1 and shares.all():
+        # A sample's potentials settle the rows that are far from a boundary, which is then checked.
+        reduced = costs - _potentials(costs[::_STRIDE], weights[::_STRIDE], shares)
+        best, margins = _choices(reduced)
+        open_share = min(4 * (_STRIDE * classes / rows) ** 0.5, 0.4)
+        settled = margins > np.quantile(margins, open_share)
+        left = shares - np.bincount(best[settled], masses[settled], classes)
+        if left.min() > 0 and settled.any():
+            found = _solved(costs[~settled], masses[~settled], left)
+            chosen, margins = _choices(costs[settled] - found)
+            if (chosen == best[settled]).all() and margins.min() > 100 * _ENTROPY:
+                return found
+    return _solved(costs, masses, shares)
+
+
+def _choices(reduced: FloatArray) -> tuple[Any, FloatArray]:
+    """Return each row's best class, and its lead over the next."""
+    least = np.partition(reduced, 1, axis=1)
+    return reduced.argmin(axis=1), least[:, 1] - least[:, 0]
+
+
+def _solved(costs: FloatArray, masses: FloatArray, shares: FloatArray) -> FloatArray:
     # Exact potentials would leave some rows on a boundary; a little entropy moves them off it.
     return solve(
-        costs, weights / weights.sum(), shares / shares.sum(), reg=1e-7, tol=1e-7
-    ).potentials[1] - 1e9 * (shares == 0)
+        costs, masses / masses.sum(), shares / shares.sum(), reg=_ENTROPY, tol=1e-7
+    ).potentials[1]
 
 
 def choose_labels(

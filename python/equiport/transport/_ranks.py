@@ -65,12 +65,9 @@ class CenterOutwardRanks(PointMap):
         sample = WeightedPoints.of(points, x, sample_weight, ("x", "sample_weight")).canonical()
         size, dims = sample.points.shape
         grid = WeightedPoints(_ball_grid(size, dims), np.ones(size)).canonical()
-        return self._adopt(
-            {
-                "to_ball": EmpiricalMap()._fit_samples(sample, grid, names)._fitted,
-                "from_ball": EmpiricalMap()._fit_samples(grid, sample, None)._fitted,
-            }
-        )
+        from_ball = EmpiricalMap()
+        to_ball = EmpiricalMap()._fit_samples(sample, grid, names, from_ball)
+        return self._adopt({"to_ball": to_ball._fitted, "from_ball": from_ball._fitted})
 
     def ranks(self, x: Any) -> FloatArray:
         """Return each row's rank, from 0 at the centre to nearly 1 at the edge."""

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from equiport import _core
 from equiport._inputs import FloatArray, as_row_weights
 from equiport._inputs.matrices import as_point_pair
 
@@ -26,7 +27,9 @@ class WeightedPoints(NamedTuple):
         Where a transport problem has several optima, the last digit of a weight can decide among
         them. So weights are rounded, to about 12 digits, and their unit no longer shows.
         """
-        order = np.lexsort(self.points.T[::-1])
+        order = np.argsort(self.points[:, 0], kind="stable")
+        if not np.diff(self.points[order, 0]).all():
+            order = np.lexsort(self.points.T[::-1])
         points = self.points[order] + 0.0
         firsts = np.flatnonzero(np.r_[True, (points[1:] != points[:-1]).any(axis=1)])
         weights = np.add.reduceat(self.weights[order], firsts)
@@ -38,10 +41,17 @@ class WeightedPoints(NamedTuple):
         offsets = self.points - self.points[0]
         return np.asarray(self.points[0] + (self.weights / self.weights.sum()) @ offsets)
 
-    def covariance(self, ddof: int = 0) -> FloatArray:
-        total = self.weights.sum()
-        centred = (self.points - self.mean()) * np.sqrt(self.weights / (total - ddof))[:, None]
-        return np.asarray(centred.T @ centred)
+    def moments(self, ddof: int = 0) -> tuple[FloatArray, FloatArray]:
+        """Return the mean and the covariance."""
+        total, mean = self.weights.sum(), self.points[0]
+        shares = self.weights / total
+        for _ in range(2):
+            shift, products = _core.moments(self.points, mean, shares)
+            mean, cov = mean + shift, products.reshape(len(shift), -1) - np.outer(shift, shift)
+            # From an origin near the mean, taking off the shift has lost next to no digits.
+            if (shift**2 <= 16 * cov.diagonal()).all():
+                break
+        return mean, cov * (total / (total - ddof))
 
 
 def rounded(values: FloatArray, bits: int) -> FloatArray:

@@ -7,17 +7,13 @@ import numpy as np
 from equiport import _core, simplex
 from equiport._inputs import FloatArray, as_choice, as_real
 from equiport.transport._empirical import barycentric_images
-from equiport.transport._gaussian import GaussianMap
+from equiport.transport._gaussian import Gaussian, GaussianMap, sample_gaussians
 from equiport.transport._map import PointMap
 from equiport.transport._samples import WeightedPoints, as_source_and_target, stored_array
 from equiport.transport._solve import solve_points
 
 # clr coordinates are the ilr ones rotated into one more dimension, so they give the same map.
-_COORDINATES = {
-    "ilr": (simplex.ilr, simplex.inverse_ilr),
-    "clr": (simplex.ilr, simplex.inverse_ilr),
-    "alr": (simplex.alr, simplex.inverse_alr),
-}
+_COORDINATES = {"ilr": "ilr", "clr": "ilr", "alr": "alr"}
 SIMPLEX_METHODS = (*_COORDINATES, "dirichlet")
 _SMALLEST_PART = 1e-50
 _SAME_ROW = 1e-6
@@ -58,15 +54,19 @@ class SimplexMap(PointMap):
             simplex.closure(first.points, name="source"),
             simplex.closure(second.points, name="target"),
         )
-        small = max(min(x[x > 0].min(), y[y > 0].min()) / 2, _SMALLEST_PART)
+        small = max(min(s.min() or s[s > 0].min() for s in (x, y)) / 2, _SMALLEST_PART)
         small = float(min(small, 0.01 / x.shape[1]))
         x, y = _positive(x, small), _positive(y, small)
         fitted = {"method": method, "small": small, "parts": x.shape[1], "feature_names": names}
         if method != "dirichlet":
-            forward, _ = _COORDINATES[method]
-            gaussian = GaussianMap(ddof=self.ddof).fit(
-                forward(x), forward(y), first.weights, second.weights
+            # Log-ratios are linear in the logarithms, and so are their moments.
+            forward, _ = simplex._contrasts(_COORDINATES[method], x.shape[1])
+            logs = first._replace(points=np.log(x, out=x)), second._replace(points=np.log(y, out=y))
+            start, end = (
+                Gaussian(g.mean @ forward, forward.T @ g.cov @ forward)
+                for g in sample_gaussians(*logs, self.ddof)
             )
+            gaussian = GaussianMap()._fit_moments(start, end, None)
             return self._adopt(
                 fitted | {"gaussian": gaussian._fitted, "cost": gaussian.distance_**2}
             )
@@ -96,8 +96,8 @@ class SimplexMap(PointMap):
     def _apply(self, points: FloatArray) -> FloatArray:
         shares = _positive(simplex.closure(points, name="x"), self._small)
         if self._method != "dirichlet":
-            forward, backward = _COORDINATES[self._method]
-            return backward(self._gaussian._apply(np.ascontiguousarray(forward(shares))))
+            logs = _core.affine_map(np.log(shares, out=shares), *self._between_logs)
+            return simplex._from_logs(logs.reshape(shares.shape))
         rows = self._fitted_rows.locate(simplex.clr(shares), _SAME_ROW**2)
         images, new = self._images[rows], np.flatnonzero(rows < 0)
         # Less the target's potential, the cost is the logarithm of an inner product with 1 / x.
@@ -115,7 +115,10 @@ class SimplexMap(PointMap):
         self._restore_names(fitted["feature_names"], int(fitted["parts"]))
         self.cost_ = float(fitted["cost"])
         if self._method != "dirichlet":
-            self._gaussian = GaussianMap()._adopt(fitted["gaussian"])
+            gaussian = GaussianMap()._adopt(fitted["gaussian"])
+            forward, back = simplex._contrasts(_COORDINATES[self._method], self._width)
+            matrix = np.ascontiguousarray(forward @ gaussian.matrix_ @ back)
+            self._between_logs = gaussian._source_mean @ back, matrix, gaussian._target_mean @ back
             return
         sources = stored_array(fitted["sources"], -1, self._width)
         self._fitted_rows = _core.PowerDiagram(simplex.clr(sources), np.zeros(len(sources)))
@@ -126,4 +129,6 @@ class SimplexMap(PointMap):
 
 
 def _positive(shares: FloatArray, small: float) -> FloatArray:
+    if shares.size == 0 or shares.min() >= _SMALLEST_PART:
+        return shares
     return simplex.replace_zeros(np.where(shares < _SMALLEST_PART, 0, shares), small)

@@ -61,15 +61,14 @@ class Summary(NamedTuple):
 
     def cut_at(self, levels: FloatArray) -> "Summary":
         """Repeat each point whose ranks pass one of `levels`, dividing its mass there."""
-        ranks = self.ranks()
-        cuts = [np.union1d(ranks[span], levels) for span in self.spans()]
-        values = [
-            self.values[span][np.searchsorted(ranks[span], ends)]
-            for span, ends in zip(self.spans(), cuts, strict=True)
-        ]
-        return Summary(
-            np.concatenate(values),
-            np.concatenate([np.diff(ends, prepend=0) for ends in cuts]),
-            [0, *np.cumsum([len(ends) for ends in cuts]).tolist()],
-            self.resolution,
-        )
+        ranks, values, masses = self.ranks(), [], []
+        for span in self.spans():
+            # A stable sort merges two sorted runs, and puts a level after a rank that equals it.
+            joined = np.concatenate([ranks[span], levels])
+            order = np.argsort(joined, kind="stable")
+            is_own, widths = order < span.stop - span.start, np.diff(joined[order], prepend=0)
+            kept = is_own | (widths > 0)
+            values.append(self.values[span][(np.cumsum(is_own) - is_own)[kept]])
+            masses.append(widths[kept])
+        offsets = [0, *np.cumsum([len(part) for part in values]).tolist()]
+        return Summary(np.concatenate(values), np.concatenate(masses), offsets, self.resolution)

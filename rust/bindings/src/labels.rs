@@ -15,6 +15,9 @@ use crate::runtime::run;
 
 type Encoded<'py> = (Bound<'py, PyArray1<u32>>, Vec<usize>);
 
+/// The codes, each one's text, and the first rows.
+type EncodedText<'py> = (Bound<'py, PyArray1<u32>>, Vec<Option<String>>, Vec<usize>);
+
 /// Encoding a row takes about this fraction of the time of sorting it.
 const ROWS_PER_WORK: usize = 8;
 
@@ -83,7 +86,7 @@ pub fn encode_objects(objects: PyReadonlyArray1<'_, Py<PyAny>>) -> PyResult<Enco
 
 /// Encodes the text column of a one-column table, given as an Arrow C stream.
 #[pyfunction]
-pub fn encode_arrow_text<'py>(stream: &Bound<'py, PyCapsule>) -> PyResult<Encoded<'py>> {
+pub fn encode_arrow_text<'py>(stream: &Bound<'py, PyCapsule>) -> PyResult<EncodedText<'py>> {
     let pointer = stream.pointer_checked(Some(c"arrow_array_stream"))?;
     // SAFETY: by Arrow's PyCapsule interface, a capsule of this name holds a stream to be moved out.
     let stream_value = unsafe { FFI_ArrowArrayStream::from_raw(pointer.as_ptr().cast()) };
@@ -97,22 +100,34 @@ pub fn encode_arrow_text<'py>(stream: &Bound<'py, PyCapsule>) -> PyResult<Encode
             .or_else(|| encode_text(&pieces, |piece| piece.as_string_opt::<i32>(), job))
             .transpose()
     })?;
-    let encoding = encoding.ok_or_else(|| PyTypeError::new_err("the column is not text"))?;
-    Ok(to_python(stream.py(), encoding))
+    let (encoding, texts) =
+        encoding.ok_or_else(|| PyTypeError::new_err("the column is not text"))?;
+    Ok((encoding.codes.into_pyarray(stream.py()), texts, encoding.first_rows))
 }
 
 fn encode_text<'a, Text: ArrayAccessor<Item = &'a str> + Sync>(
     pieces: &'a [ArrayRef],
     cast: impl Fn(&'a ArrayRef) -> Option<Text>,
     job: &Job,
-) -> Option<equiport_core::Result<Encoding>> {
+) -> Option<equiport_core::Result<(Encoding, Vec<Option<String>>)>> {
     let pieces: Vec<Text> = pieces.iter().map(cast).collect::<Option<_>>()?;
     let lengths: Vec<usize> = pieces.iter().map(Array::len).collect();
     let text = |piece: usize, row: usize| {
         let piece = &pieces[piece];
         if piece.is_null(row) { MISSING_TEXT } else { piece.value(row).as_bytes() }
     };
-    Some(labels::encode(&lengths, text, job))
+    Some(labels::encode(&lengths, text, job).map(|encoding| {
+        // First rows increase, so one walk through the pieces finds them all.
+        let (mut piece, mut start) = (0, 0);
+        let texts = encoding.first_rows.iter().map(|&row| {
+            while row >= start + lengths[piece] {
+                (piece, start) = (piece + 1, start + lengths[piece]);
+            }
+            str::from_utf8(text(piece, row - start)).ok().map(String::from)
+        });
+        let texts = texts.collect();
+        (encoding, texts)
+    }))
 }
 
 #[pyfunction]

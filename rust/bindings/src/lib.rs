@@ -6,6 +6,7 @@ mod exact;
 mod labels;
 mod maps;
 mod resampling;
+mod rows;
 mod runtime;
 mod thresholds;
 mod univariate;
@@ -25,9 +26,11 @@ mod _core {
         count_codes, encode_arrow_text, encode_bytes, encode_objects, encode_pairs, recode,
     };
     #[pymodule_export]
-    use crate::maps::{PowerDiagram, SoftProjection, affine_map};
+    use crate::maps::{PowerDiagram, SoftProjection};
     #[pymodule_export]
     use crate::resampling::Resampler;
+    #[pymodule_export]
+    use crate::rows::{affine_map, below_peaks, interleaved, moments, shares};
     #[pymodule_export]
     use crate::runtime::{get_num_threads, set_num_threads};
     #[pymodule_export]

@@ -1,26 +1,12 @@
 //! Applying maps to points.
 
-use equiport_core::{affine, cost, entropic};
+use equiport_core::{cost, entropic};
 use numpy::{PyArray1, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::arrays::{Floats, Matrix, Numbers};
 use crate::runtime::run;
-
-#[pyfunction]
-pub fn affine_map<'py>(
-    points: Matrix<'py>,
-    origin: Numbers<'py>,
-    matrix: Matrix<'py>,
-    destination: Numbers<'py>,
-) -> PyResult<Floats<'py>> {
-    let (py, points, matrix) = (points.py(), points.as_slice()?, matrix.as_slice()?);
-    let (origin, destination) = (origin.as_slice()?, destination.as_slice()?);
-    let work = points.len() * destination.len().div_ceil(8) / 4;
-    let images = run(py, work, |job| affine::affine_map(points, origin, matrix, destination, job))?;
-    Ok(PyArray1::from_vec(py, images))
-}
 
 /// The number of coordinates of `sites`, which may have come from a file, once they are checked.
 fn checked_dims(sites: &Matrix, values: &[&[f64]]) -> PyResult<usize> {

@@ -159,6 +159,18 @@ impl Distributions {
         Ok(PyArray1::from_iter(py, images.into_iter().flat_map(|(_, images)| images)))
     }
 
+    fn pieces_of<'py>(
+        &self,
+        values: Numbers<'py>,
+        groups: PyReadonlyArray1<'py, u32>,
+        draws: Numbers<'py>,
+    ) -> PyResult<Bound<'py, PyArray1<i64>>> {
+        let (py, values) = (values.py(), values.as_slice()?);
+        let (groups, draws) = (groups.as_slice()?, draws.as_slice()?);
+        Ok(run(py, values.len(), |job| self.0.pieces_of(values, groups, draws, job))?
+            .into_pyarray(py))
+    }
+
     /// The knot tables that take every atom to its image.
     fn maps_to<'py>(&self, images: Numbers<'py>, domain: &str) -> PyResult<Tables<'py>> {
         let (py, mut rest, groups) = (images.py(), images.as_slice()?, self.groups());

@@ -1,7 +1,6 @@
 //! The hot loops of equiport. Callers validate their input; this crate knows nothing of Python.
 
 mod adjacency;
-pub mod affine;
 pub mod assignment;
 pub mod cost;
 pub mod entropic;
@@ -12,6 +11,7 @@ pub mod labels;
 mod memory;
 pub mod numeric;
 pub mod resampling;
+pub mod rows;
 mod simd;
 pub mod thresholds;
 pub mod univariate;

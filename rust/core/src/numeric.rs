@@ -1,5 +1,7 @@
 //! Small floating-point tools.
 
+use crate::simd::vectorized;
+
 /// A running sum that carries its rounding error along, so that it is right to the last digit.
 #[derive(Clone, Copy, Default, Debug)]
 pub struct Sum {
@@ -42,18 +44,30 @@ pub fn greater<T: PartialOrd>(a: T, b: T) -> T {
 
 /// The smallest and largest value, or NaN for both if any value is NaN.
 pub fn bounds(values: &[f64]) -> (f64, f64) {
-    const LANES: usize = 8;
+    vectorized(
+        #[inline(always)]
+        || bounds_in_lanes(values),
+    )
+}
+
+#[inline(always)]
+fn bounds_in_lanes(values: &[f64]) -> (f64, f64) {
+    const LANES: usize = 16;
     let mut low = [f64::INFINITY; LANES];
     let mut high = [f64::NEG_INFINITY; LANES];
-    let mut missing = false;
+    let mut missing = [0u64; LANES];
     let (chunks, rest) = values.as_chunks::<LANES>();
     let padded = rest.first().map(|&first| std::array::from_fn(|i| *rest.get(i).unwrap_or(&first)));
-    for chunk in chunks.iter().chain(&padded) {
-        low = std::array::from_fn(|lane| lesser(low[lane], chunk[lane]));
-        high = std::array::from_fn(|lane| greater(high[lane], chunk[lane]));
-        missing |= chunk.iter().fold(false, |any, value| any | value.is_nan());
+    for part in [chunks, padded.as_slice()] {
+        for chunk in part {
+            for lane in 0..LANES {
+                low[lane] = lesser(low[lane], chunk[lane]);
+                high[lane] = greater(high[lane], chunk[lane]);
+                missing[lane] |= u64::from(chunk[lane].is_nan());
+            }
+        }
     }
-    if missing {
+    if missing.contains(&1) {
         return (f64::NAN, f64::NAN);
     }
     (low.into_iter().fold(f64::INFINITY, lesser), high.into_iter().fold(f64::NEG_INFINITY, greater))

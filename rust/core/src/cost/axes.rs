@@ -6,6 +6,7 @@ use crate::simd::vectorized;
 const LANES: usize = 32;
 
 pub struct Axes {
+    /// Followed by `LANES` zeros, so that the last points too can be read as a whole chunk.
     values: Vec<f64>,
     count: usize,
 }
@@ -14,11 +15,11 @@ impl Axes {
     /// From row-major points, of which there is at least one.
     pub fn new(points: &[f64], dims: usize) -> Self {
         let values = (0..dims).flat_map(|axis| points[axis..].iter().step_by(dims).copied());
-        Self { values: values.collect(), count: points.len() / dims }
+        Self { values: values.chain([0.0; LANES]).collect(), count: points.len() / dims }
     }
 
     pub fn dims(&self) -> usize {
-        self.values.len() / self.count
+        (self.values.len() - LANES) / self.count
     }
 
     #[inline(always)]
@@ -50,9 +51,7 @@ impl Axes {
         sums: &mut [f64],
         term: impl Fn(f64) -> f64,
     ) {
-        let (chunks, rest) = sums.as_chunks_mut::<LANES>();
-        let rest_start = first + chunks.len() * LANES;
-        for (start, chunk) in (first..).step_by(LANES).zip(chunks) {
+        for (start, chunk) in (first..).step_by(LANES).zip(sums.chunks_mut(LANES)) {
             let mut sums = [0.0; LANES];
             for (axis, x) in point.iter().enumerate() {
                 let ys = &self.values[axis * self.count + start..][..LANES];
@@ -60,10 +59,10 @@ impl Axes {
                     sums[lane] += term(x - ys[lane]);
                 }
             }
-            *chunk = sums;
-        }
-        for (index, sum) in (rest_start..).zip(rest) {
-            *sum = point.iter().enumerate().map(|(axis, x)| term(x - self.axis(axis)[index])).sum();
+            match chunk.first_chunk_mut() {
+                Some(whole) => *whole = sums,
+                None => chunk.copy_from_slice(&sums[..chunk.len()]),
+            }
         }
     }
 }

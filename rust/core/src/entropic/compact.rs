@@ -10,7 +10,7 @@ pub struct Compact(u16);
 
 const DROPPED_BITS: u32 = 14;
 /// What moves the lowest 7 bits of an `f32` exponent onto our range.
-const SCALE: f64 = (1u32 << 18) as f64;
+pub const SCALE: f64 = (1u32 << 18) as f64;
 
 impl From<f64> for Compact {
     #[inline(always)]
@@ -21,9 +21,17 @@ impl From<f64> for Compact {
     }
 }
 
+impl Compact {
+    /// The value over [`SCALE`], for loops that can multiply once at the end.
+    #[inline(always)]
+    pub fn unscaled(self) -> f64 {
+        f64::from(f32::from_bits(u32::from(self.0) << DROPPED_BITS))
+    }
+}
+
 impl From<Compact> for f64 {
     #[inline(always)]
     fn from(value: Compact) -> Self {
-        f64::from(f32::from_bits(u32::from(value.0) << DROPPED_BITS)) * SCALE
+        value.unscaled() * SCALE
     }
 }

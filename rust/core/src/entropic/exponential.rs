@@ -2,11 +2,11 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::compact::Compact;
+use super::compact::{Compact, SCALE};
 use crate::numeric::lesser;
 use crate::simd::{dispatch, prefetch, vectorized};
 
-const LANES: usize = 32;
+pub const LANES: usize = 32;
 
 /// `e^x` to a few parts in 10^15, and 0 below -650, short of slow subnormal products.
 #[inline(always)]
@@ -94,25 +94,44 @@ impl WithSimd for Exponentiate<'_> {
         let (costs, last_costs) = S::as_mut_simd_f64s(self.costs);
         let (bases, last_bases) = S::as_simd_f64s(&bases[..len]);
         let (logs, last_logs) = S::as_simd_f64s(&logs[..len]);
+        let terms = [simd.splat_f64s(per_reg), simd.splat_f64s(own), simd.splat_f64s(own_log)];
         let mut total = simd.splat_f64s(0.0);
         for ((cost, &base), &log) in costs.iter_mut().zip(bases).zip(logs) {
-            let gain = simd.sub_f64s(simd.add_f64s(simd.splat_f64s(own), base), *cost);
-            let log = simd.add_f64s(simd.splat_f64s(own_log), log);
-            let entry = exp(simd, simd.mul_add_e_f64s(gain, simd.splat_f64s(per_reg), log));
-            total =
-                simd.mul_add_e_f64s(entry, simd.min_f64s(*cost, simd.splat_f64s(f64::MAX)), total);
-            *cost = entry;
+            *cost = entry(simd, terms, [*cost, base, log], &mut total);
         }
-        let mut total = simd.reduce_sum_f64s(total);
-        let last = Exponent { bases: last_bases, logs: last_logs, ..self.exponent };
-        for (index, cost) in last_costs.iter_mut().enumerate() {
-            let exponent = last.of(index, *cost);
-            let entry = if exponent > -650.0 { lesser(exponent, 700.0).exp() } else { 0.0 };
-            total += entry * lesser(*cost, f64::MAX);
-            *cost = entry;
-        }
-        total
+        // Lanes beyond the end load a cost of 0, and so add nothing.
+        let last = [
+            simd.partial_load_f64s(last_costs),
+            simd.partial_load_f64s(last_bases),
+            simd.partial_load_f64s(last_logs),
+        ];
+        simd.partial_store_f64s(last_costs, entry(simd, terms, last, &mut total));
+        simd.reduce_sum_f64s(total)
     }
+}
+
+/// The entries for some costs, whose products with them are added to `total`.
+#[inline(always)]
+fn entry<S: Simd>(
+    simd: S,
+    [per_reg, own, own_log]: [S::f64s; 3],
+    [cost, base, log]: [S::f64s; 3],
+    total: &mut S::f64s,
+) -> S::f64s {
+    let gain = simd.sub_f64s(simd.add_f64s(own, base), cost);
+    let entry = exp(simd, simd.mul_add_e_f64s(gain, per_reg, simd.add_f64s(own_log, log)));
+    *total = simd.mul_add_e_f64s(entry, simd.min_f64s(cost, simd.splat_f64s(f64::MAX)), *total);
+    entry
+}
+
+#[inline(always)]
+fn sum_of_lanes(mut sums: [f64; LANES]) -> f64 {
+    for width in [16, 8, 4, 2, 1] {
+        for lane in 0..width {
+            sums[lane] += sums[lane + width];
+        }
+    }
+    sums[0]
 }
 
 pub fn dot<T: Copy + Into<f64>>(entries: &[T], values: &[f64]) -> f64 {
@@ -127,14 +146,10 @@ pub fn dot<T: Copy + Into<f64>>(entries: &[T], values: &[f64]) -> f64 {
                     sums[lane] += entries[lane].into() * values[lane];
                 }
             }
-            for width in [16, 8, 4, 2, 1] {
-                for lane in 0..width {
-                    sums[lane] += sums[lane + width];
-                }
+            for (sum, (&entry, value)) in sums.iter_mut().zip(rest.iter().zip(value_rest)) {
+                *sum += entry.into() * value;
             }
-            rest.iter()
-                .zip(value_rest)
-                .fold(sums[0], |sum, (&entry, value)| sum + entry.into() * value)
+            sum_of_lanes(sums)
         },
     )
 }
@@ -152,7 +167,7 @@ pub fn add_multiple<T: Copy + Into<f64>>(sums: &mut [f64], factor: f64, entries:
 }
 
 /// [`dot`] of one row and [`add_multiple`] of the row before it, in one loop, so that memory is
-/// never left idle.
+/// never left idle. All the lengths are one multiple of `LANES`.
 pub fn dot_while_adding(
     entries: &[Compact],
     values: &[f64],
@@ -160,11 +175,10 @@ pub fn dot_while_adding(
     factor: f64,
     added: &[Compact],
 ) -> f64 {
-    let whole = entries.len() / LANES * LANES;
-    let totals = vectorized(
+    vectorized(
         #[inline(always)]
         || {
-            let mut totals = [0.0; LANES];
+            let (mut totals, factor) = ([0.0; LANES], factor * SCALE);
             let dotted = entries.as_chunks::<LANES>().0.iter().zip(values.as_chunks::<LANES>().0);
             let summed =
                 sums.as_chunks_mut::<LANES>().0.iter_mut().zip(added.as_chunks::<LANES>().0);
@@ -172,15 +186,13 @@ pub fn dot_while_adding(
                 prefetch(entries, 2048, LANES);
                 let (entries, values, added) = (*entries, *values, *added);
                 for lane in 0..LANES {
-                    totals[lane] += f64::from(entries[lane]) * values[lane];
+                    totals[lane] += entries[lane].unscaled() * values[lane];
                 }
                 for lane in 0..LANES {
-                    sums[lane] += factor * f64::from(added[lane]);
+                    sums[lane] += factor * added[lane].unscaled();
                 }
             }
-            totals
+            sum_of_lanes(totals) * SCALE
         },
-    );
-    add_multiple(&mut sums[whole..], factor, &added[whole..]);
-    totals.iter().sum::<f64>() + dot(&entries[whole..], &values[whole..])
+    )
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Potentials;
 use super::compact::Compact;
-use super::exponential::{add_multiple, dot, dot_while_adding};
+use super::exponential::{LANES, add_multiple, dot, dot_while_adding};
 use super::preconditioner::Edge;
 use crate::adjacency::Adjacency;
 use crate::cost::{Cost, ROWS};
@@ -37,6 +37,7 @@ pub struct Gibbs<'a> {
 
 pub enum Storage {
     Afresh,
+    /// Each row is padded with zeros to a multiple of `LANES`.
     Dense(Vec<Compact>),
     Sparse(Adjacency<(u32, f32)>),
 }
@@ -163,12 +164,13 @@ impl Gibbs<'_> {
         if !may_store_all {
             return Ok((self.sweep(&Storage::Afresh, &ones, coefficient, job)?, Storage::Afresh));
         }
-        let mut kept = zeroed::<Compact>(rows * columns)?;
-        let places = split_lengths(&mut kept, ranges.iter().map(|range| range.len() * columns));
+        let stride = columns.next_multiple_of(LANES);
+        let mut kept = zeroed::<Compact>(rows * stride)?;
+        let places = split_lengths(&mut kept, ranges.iter().map(|range| range.len() * stride));
         let sweeps = job.try_map(ranges.iter().cloned().zip(places), |(range, places)| {
             let first = range.start;
             let keep = |row: usize, entries: &[f64], _| {
-                narrow(entries, &mut places[(row - first) * columns..])
+                narrow(entries, &mut places[(row - first) * stride..])
             };
             self.sweep_rows(range, &ones, coefficient, keep, job)
         })?;
@@ -213,9 +215,12 @@ impl Gibbs<'_> {
                             self.write_row(row, entries);
                             visit_above(entries, scalings, floor, keep);
                         }
-                        Storage::Dense(kept) => {
-                            visit_above(&kept[row * columns..][..columns], scalings, floor, keep)
-                        }
+                        Storage::Dense(kept) => visit_above(
+                            &kept[row * columns.next_multiple_of(LANES)..][..columns],
+                            scalings,
+                            floor,
+                            keep,
+                        ),
                         Storage::Sparse(kept) => {
                             // A short row is nearly all of a tree, where the weakest links matter most.
                             let floor = if kept.get(row).len() <= SHORT_ROW { 0.0 } else { floor };
@@ -253,13 +258,17 @@ impl Gibbs<'_> {
                 }
                 Storage::Dense(kept) => {
                     let mut dots = Vec::with_capacity(range.len());
-                    let row_of = |row: usize| &kept[row * columns..][..columns];
+                    let stride = columns.next_multiple_of(LANES);
+                    let x = &[x, &[0.0; LANES][..stride - columns]].concat();
+                    sums.resize(stride, 0.0);
+                    let row_of = |row: usize| &kept[row * stride..][..stride];
                     let (mut last, mut factor) = (row_of(range.start), 0.0);
                     for row in range {
                         dots.push(dot_while_adding(row_of(row), x, &mut sums, factor, last));
                         (last, factor) = (row_of(row), coefficient(row, dots[dots.len() - 1]));
                     }
                     add_multiple(&mut sums, factor, last);
+                    sums.truncate(columns);
                     dots
                 }
                 Storage::Sparse(kept) => {

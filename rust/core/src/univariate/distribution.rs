@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use bytemuck::Zeroable;
 
+use super::distance::gallop;
 use super::grid::Grid;
 use super::sort::{Keyed, Sorter};
 use super::ties::Tally;
@@ -101,6 +102,15 @@ impl<'a> Distribution<'a> {
         self.atoms.partition_point(|atom| atom.rank <= level)
     }
 
+    /// If some atoms have this value, the one that lies a share `along` of the way through their ranks.
+    pub fn piece_of(self, value: f64, along: f64) -> Option<usize> {
+        let first = self.atoms.partition_point(|atom| atom.value < value);
+        let tied = &self.atoms[first..gallop(self.atoms, first, |atom| atom.value == value)];
+        let (start, end) = (self.rank_before(first), tied.last()?.rank);
+        let rank = start + along * (end - start);
+        Some(first + tied[..tied.len() - 1].partition_point(|atom| atom.rank < rank))
+    }
+
     /// Each value with its share of the weight.
     pub fn masses(self) -> impl Iterator<Item = (f64, f64)> + 'a {
         let mut below = 0.0;
@@ -171,6 +181,28 @@ impl Distributions {
         }
         let atoms = values.iter().zip(ranks).map(|(&value, &rank)| Atom { value, rank }).collect();
         Ok(Self { atoms, totals: vec![1.0; spans.len()], spans })
+    }
+
+    /// For each row, [`Distribution::piece_of`] in its group, counted over all groups; or else -1.
+    pub fn pieces_of(
+        &self,
+        values: &[f64],
+        groups: &[u32],
+        draws: &[f64],
+        job: &Job,
+    ) -> Result<Vec<i64>> {
+        let mut pieces = zeroed(values.len())?;
+        job.map(
+            blocks(values.len(), 1 << 14).zip(pieces.chunks_mut(1 << 14)),
+            |(rows, pieces)| {
+                for (row, piece) in rows.zip(pieces) {
+                    let group = groups[row] as usize;
+                    let found = self.get(group).piece_of(values[row], draws[row]);
+                    *piece = found.map_or(-1, |atom| (self.spans[group].start + atom) as i64);
+                }
+            },
+        )?;
+        Ok(pieces)
     }
 
     pub fn get(&self, group: usize) -> Distribution<'_> {

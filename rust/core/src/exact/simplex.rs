@@ -12,6 +12,11 @@ use crate::{Job, Result};
 
 /// The best of this many arcs enters. Pivots are cheap, so a longer search does not pay.
 const BLOCK_ARCS: usize = 64;
+/// Once pivots are this rare among many arcs, the nearly tight ones are swept alone for a while.
+const ARCS_PER_RARE_PIVOT: usize = 512;
+const MANY_ARCS: usize = 20_000;
+const ARCS_PER_NEAR_ARC: usize = 16;
+const NEAR_SWEEPS: usize = 100;
 
 #[derive(Clone, Copy)]
 pub struct Arc {
@@ -96,47 +101,87 @@ impl Simplex {
     /// Sends what it can along each of some arcs that close no cycle among themselves. The
     /// potentials mean nothing until the next [`Self::reprice`].
     pub fn fill(&mut self, arcs: impl Iterator<Item = (u32, u32)>) {
-        arcs.for_each(|(from, to)| self.pivot(Arc { from, to, cost: 0 }, 0));
+        for (from, to) in arcs {
+            self.pivot(Arc { from, to, cost: 0 }, 0);
+        }
     }
 
     /// Pivots until none of `arcs` has a negative reduced cost.
     pub fn optimize(&mut self, arcs: &[Arc], job: &Job) -> Result<()> {
-        let block_count = arcs.len().div_ceil(BLOCK_ARCS);
-        let mut clean_blocks = 0;
-        for (step, block) in arcs.chunks(BLOCK_ARCS).cycle().enumerate() {
+        let mut near = vec![];
+        loop {
+            let pivots = self.sweep(arcs, None, job)?;
+            if pivots == 0 {
+                return Ok(());
+            }
+            // Late on, potentials move little, and only arcs that are nearly tight go negative.
+            if arcs.len() > MANY_ARCS && pivots * ARCS_PER_RARE_PIVOT < arcs.len() {
+                self.list_nearly_tight(arcs, &mut near);
+                let mut left_tree = vec![];
+                for _ in 0..NEAR_SWEEPS {
+                    if self.sweep(&near, Some(&mut left_tree), job)? == 0 {
+                        break;
+                    }
+                    near.append(&mut left_tree);
+                }
+            }
+        }
+    }
+
+    /// Enters the best arc of each block, and returns the number of pivots.
+    fn sweep(&mut self, arcs: &[Arc], mut left_tree: Option<&mut Vec<Arc>>, job: &Job) -> Result<usize> {
+        let mut pivots = 0;
+        for (step, block) in arcs.chunks(BLOCK_ARCS).enumerate() {
             if step % 1024 == 0 {
                 job.check()?;
             }
             let (reduced, arc) = self.most_violated(block);
             if reduced < 0 {
-                self.pivot(arc, reduced);
-                clean_blocks = 0;
-            } else {
-                clean_blocks += 1;
-                if clean_blocks == block_count {
-                    break;
-                }
+                let leaving = self.pivot(arc, reduced);
+                left_tree.iter_mut().for_each(|left| left.push(leaving));
+                pivots += 1;
             }
         }
-        Ok(())
+        Ok(pivots)
+    }
+
+    /// Lists the arcs outside the tree that have about the lowest reduced costs.
+    fn list_nearly_tight(&self, arcs: &[Arc], near: &mut Vec<Arc>) {
+        let probes = arcs.iter().step_by(arcs.len() / 2000 + 1).map(|arc| self.reduced(arc));
+        let mut probes: Vec<i64> = probes.filter(|&reduced| reduced > 0).chain([i64::MAX]).collect();
+        let rank = probes.len() / ARCS_PER_NEAR_ARC;
+        let limit = *probes.select_nth_unstable(rank).1;
+        let parent = |node: u32| self.links[node as usize].parent;
+        near.clear();
+        near.extend(arcs.iter().filter(|arc| {
+            self.reduced(arc) < limit && parent(arc.from) != arc.to && parent(arc.to) != arc.from
+        }));
+    }
+
+    #[inline(always)]
+    fn reduced(&self, arc: &Arc) -> i64 {
+        arc.cost - self.potential(arc.from) + self.potential(arc.to)
     }
 
     #[inline(always)]
     fn most_violated(&self, arcs: &[Arc]) -> (i64, Arc) {
         let (mut least, mut best) = (0, 0);
         for (index, arc) in arcs.iter().enumerate() {
-            let reduced = arc.cost - self.potential(arc.from) + self.potential(arc.to);
+            let reduced = self.reduced(arc);
             best = select_unpredictable(reduced < least, index, best);
             least = least.min(reduced);
         }
         (least, arcs[best])
     }
 
-    fn pivot(&mut self, entering: Arc, reduced: i64) {
+    /// Returns the arc that leaves the tree.
+    fn pivot(&mut self, entering: Arc, reduced: i64) -> Arc {
         let lens = self.trace_cycle(entering);
         let (side, position, amount) = self.find_leaving(lens);
         let leaving = self.paths[side][position] as usize;
         let (size, opening) = (self.links[leaving].subtree_size, self.openings[leaving]);
+        let (from, to, _) = self.tree_arc(leaving as u32);
+        let left = Arc { from, to, cost: self.potential(from) - self.potential(to) };
         self.push_flow(lens, amount, side, size);
         let (inner, outer, shift) = match side {
             0 => (entering.from, entering.to, reduced),
@@ -149,6 +194,7 @@ impl Simplex {
             opening,
         );
         self.tour.rehang(opening, inner, outer, shift);
+        left
     }
 
     /// Fills `paths` and returns their lengths.

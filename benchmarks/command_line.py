@@ -10,13 +10,24 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harness import duration
+import shapes
+from harness import compare, duration, header
 
 MEMORY_CAP = 2_000_000_000
 EQUIPORT = str(Path(sys.executable).with_name("equiport"))
+COLUMNS = ["--score", "premium", "--group", "sex", "--weight", "exposure"]
+PEER_SCRIPT = """
+import sys, pandas as pd, polars as pl
+from insurance_fairness.optimal_transport.correction import WassersteinCorrector
+rows = pd.{reader}(sys.argv[1])
+scores, groups = rows.premium.to_numpy(), pl.DataFrame(dict(sex=rows.sex.to_numpy()))
+model = WassersteinCorrector(["sex"]).fit(scores, groups, rows.exposure.to_numpy())
+rows.assign(premium_fair=model.transform(scores, groups)).{writer}(sys.argv[2], index=False)
+"""
 REWRITE = """
 import os, sys, pyarrow.parquet as pq
 file = pq.ParquetFile(sys.argv[1], pre_buffer=False)
@@ -43,17 +54,43 @@ def run(command: list[str | Path], cap: int | None = None) -> tuple[float, int]:
 
 
 def start_up() -> None:
-    commands: dict[str, list[str | Path]] = {
+    starts: dict[str, list[str | Path]] = {
         "import numpy": [sys.executable, "-c", "import numpy"],
         "import equiport": [sys.executable, "-c", "import equiport"],
         "from equiport import FairScore": [sys.executable, "-c", "from equiport import FairScore"],
         "equiport --help": [EQUIPORT, "--help"],
     }
-    rounds = [[run(command)[0] for command in commands.values()] for _ in range(21)]
+    rounds = [[run(command)[0] for command in starts.values()] for _ in range(21)]
     times = np.median(rounds, axis=0)
     print("\n### Start-up, median of 21 (targets: 1.5x for the import, 2x for --help)\n")
-    for name, seconds in zip(commands, times, strict=True):
+    for name, seconds in zip(starts, times, strict=True):
         print(f"- `{name}`: {duration(seconds)}, {seconds / times[0]:.2f}x NumPy's")
+
+
+def commands(rows: int) -> None:
+    """Race `repair` against a script that reads with pandas, calls the fastest peer and writes."""
+    with tempfile.TemporaryDirectory() as folder:
+        for shape in shapes.SCORE_SHAPES:
+            book = shapes.book(shape, rows)
+            frame = pd.DataFrame(
+                {"premium": book.scores, "sex": book.groups, "exposure": book.weights}
+            )
+            for suffix, reader, writer in [
+                ("csv", "read_csv", "to_csv"),
+                ("parquet", "read_parquet", "to_parquet"),
+            ]:
+                source, output = Path(folder, f"in.{suffix}"), Path(folder, f"out.{suffix}")
+                getattr(frame, writer)(source, index=False)
+                ours, _ = run([EQUIPORT, "repair", source, *COLUMNS, "--output", output])
+                script = PEER_SCRIPT.format(reader=reader, writer=writer)
+                peer, _ = run([sys.executable, "-W", "ignore", "-c", script, source, output])
+                compare(
+                    f"{rows:,} rows, {shape}, {suffix}",
+                    ours,
+                    "pandas and insurance-fairness",
+                    peer,
+                    2,
+                )
 
 
 def write_portfolio(path: Path, rows: int) -> None:
@@ -82,8 +119,7 @@ def large_file(rows: int) -> None:
         os.sync()
         rewrite, _ = run([sys.executable, "-c", REWRITE, source, output])
         output.unlink()
-        columns = ["--score", "premium", "--group", "sex", "--weight", "exposure"]
-        repair, peak = run([EQUIPORT, "repair", source, *columns, "--output", output], MEMORY_CAP)
+        repair, peak = run([EQUIPORT, "repair", source, *COLUMNS, "--output", output], MEMORY_CAP)
         print(
             f"- {rows:,} rows, {source.stat().st_size / 1e9:.2f} GB: {duration(repair)} "
             f"and {peak / 1e6:.0f} MB, "
@@ -95,6 +131,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[5_000_000, 100_000_000])
     start_up()
+    header("`equiport repair`, start-up included")
+    for count in (1500, 700_000):
+        commands(count)
     print("\n### `equiport repair` under a 2 GB cap on address space (target: within 3x)\n")
     for count in parser.parse_args().rows:
         large_file(count)

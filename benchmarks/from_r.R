@@ -41,6 +41,20 @@ race(
   "`predict`", function() predict(repair, policies$premium, policies$sex),
   "repair.transform(p.premium, p.sex)", c("premium", "sex")
 )
+policies$chance <- with(policies, power / (70 + power))
+reticulate::py_run_string("p['chance'] = p.power / (70 + p.power)")
+race(
+  "`blind_score`", function() with(policies, blind_score(premium, chance, exposure)),
+  "eq.BlindScore().fit(p.premium, p.chance, p.exposure)", c("premium", "chance", "exposure")
+)
+race(
+  "`audit`", function() with(policies, audit(premium, sex, exposure)),
+  "eq.audit(p.premium, p.sex, sample_weight=p.exposure)", all_three
+)
+race(
+  "`frontier`", function() with(policies, frontier(premium, sex, exposure)),
+  "eq.frontier(p.premium, p.sex, sample_weight=p.exposure)", all_three
+)
 
 set.seed(1)
 x <- matrix(rnorm(10000), 5000)

@@ -159,3 +159,36 @@ def test_a_measure_from_probabilities_counts_a_row_toward_each_group(rng, metric
     assert eq.price_of_fairness(scores, group_proba=counts / 4) == pytest.approx(
         eq.price_of_fairness(*rows)
     )
+
+
+def check_blind(seed, largest):
+    rng = np.random.default_rng(seed)
+    rows, groups = rng.integers(1, largest + 1), rng.choice([2, 2, 3, 6])
+    x = rng.normal(size=(rows, groups))
+    chances = special.softmax(
+        rng.choice([0.01, 1, 50]) * (x.round() if rng.random() < 0.3 else x), axis=1
+    )
+    signal = rng.choice([0, 1, 20]) * x[:, 0] + rng.normal(size=rows)
+    kinds = [
+        signal,
+        signal.round(),
+        np.exp(signal.clip(-9, 9)),
+        special.expit(signal),
+        signal.clip(0),
+        1.0 * (signal > 0),
+    ]
+    scores, weights = (
+        kinds[rng.integers(6)] * rng.choice([1, 1e-6, 1e9]),
+        rng.lognormal(0, rng.choice([0, 2]), rows),
+    )
+    prices = eq.BlindScore().fit_transform(scores, chances, weights)
+    assert prices.min() >= 0 or scores.min() < 0
+    # Directions that explain under 1e-10 of the groups are left alone.
+    gaps = (prices - np.average(scores, weights=weights)) * weights @ chances / weights.sum()
+    assert np.abs(gaps).max() <= 1e-5 * np.abs(scores).max() + 1e-12
+
+
+@pytest.mark.parametrize(("largest", "count"), [(30, 150), (3000, 30)])
+def test_random_portfolios(largest, count):
+    for seed in range(count):
+        check_blind(seed, largest)

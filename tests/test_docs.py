@@ -3,6 +3,7 @@
 import doctest
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -32,5 +33,21 @@ def test_examples(page, tmp_path, monkeypatch):
 
 
 def test_every_public_name_is_in_the_manual():
-    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    assert [name for name in eq.__all__ if name not in manual and name[0] != "_"] == []
+    listed = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert [name for name in eq.__all__ if f"`{name}`" not in listed and name[0] != "_"] == []
+
+
+def test_r_examples(program, tmp_path):
+    code = "".join(block for page in PAGES for block in blocks(page, "r"))
+    assert "library(equiport)" in code
+    subprocess.run([program("Rscript"), "-"], input=code, text=True, cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]

@@ -1,13 +1,16 @@
 """What every repair and map promises, whatever it computes."""
 
+import copy
 import multiprocessing
 import pickle
+import signal
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import BaseEstimator
 
 import equiport as eq
 
@@ -53,7 +56,35 @@ def sequential(estimator):
     )
 
 
+class FirstColumn(BaseEstimator):
+    """A fitted model whose results do not depend on the batch, so that its wrapper can be held to that."""
+
+    classes_ = np.array([False, True])
+
+    def fit(self, X, y):
+        return self
+
+    def __sklearn_is_fitted__(self):
+        return True
+
+    def predict(self, X):
+        return X[:, 0]
+
+    def predict_proba(self, X):
+        return np.c_[np.ones(len(X)), X[:, 0]] / (1 + X[:, :1])
+
+
+def wrapper(kind, method):
+    return Subject(
+        lambda: kind(FirstColumn(), [3], prefit=True),
+        lambda model, x, groups, weights: model.fit(np.c_[x, groups], None, weights),
+        lambda model, x, groups: getattr(model, method)(np.c_[x, groups]),
+    )
+
+
 SUBJECTS = {
+    "FairRegressor": wrapper(eq.FairRegressor, "predict"),
+    "FairClassifier": wrapper(eq.FairClassifier, "predict_proba"),
     "FairScore": Subject(
         lambda: eq.FairScore(0.1),
         lambda model, x, groups, weights: model.fit(x[:, 0], groups, weights),
@@ -142,6 +173,18 @@ def trial(request):
     return Trial(SUBJECTS[request.param])
 
 
+def with_repair(wrapper, repair):
+    copied = copy.copy(wrapper)
+    copied.repair_ = repair
+    return copied
+
+
+def test_every_public_model_is_a_subject():
+    public = (getattr(eq, name) for name in eq.__all__)
+    kinds = {kind for kind in public if isinstance(kind, type) and hasattr(kind, "fit")}
+    assert {type(subject.make()) for subject in SUBJECTS.values()} == kinds
+
+
 def test_a_row_alone_gets_exactly_its_result_in_a_batch(trial, rng):
     order = rng.permutation(len(trial.x))
     np.testing.assert_array_equal(trial.apply(trial.model, order), trial.expected[order])
@@ -175,11 +218,49 @@ def test_negative_weights_and_missing_values_raise(trial):
         trial.subject.apply(trial.model, x, trial.groups[:5])
 
 
+def test_rows_that_do_not_match_and_empty_input(trial):
+    with pytest.raises(ValueError, match="rows"):
+        trial.subject.fit(trial.subject.make(), trial.x, trial.groups, Longer(trial.weights))
+    with pytest.raises(ValueError, match=r"empty|at least one|0 sample"):
+        trial.fit(slice(0))
+    if not isinstance(trial.model, BaseEstimator):  # scikit-learn requires an error
+        assert len(trial.apply(trial.model, slice(0))) == 0
+
+
+class Longer(np.ndarray):
+    """Weights that have one too many, however they are picked."""
+
+    def __new__(cls, weights):
+        return np.r_[weights, 1].view(cls)
+
+    def __getitem__(self, rows):
+        return np.r_[np.asarray(self)[:-1][rows], 1]
+
+
+@pytest.mark.parametrize("delay", [1e-4, 1e-3, 0.01])
+def test_ctrl_c_at_any_point_is_passed_on_and_harms_nothing(trial, delay):
+    def fit_until_stopped():
+        signal.setitimer(signal.ITIMER_REAL, delay)
+        for _ in range(10_000):
+            trial.apply(trial.fit())
+
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            fit_until_stopped()
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+    trial.assert_same(trial.fit())
+
+
 def test_saving_and_pickling_change_nothing(trial, tmp_path):
-    trial.model.save(tmp_path / "model")
+    saved = getattr(
+        trial.model, "repair_", trial.model
+    )  # a wrapper holds code, so only pickles whole
+    saved.save(tmp_path / "model")
     loaded = eq.load(tmp_path / "model")
-    assert type(loaded) is type(trial.model)
-    trial.assert_same(loaded)
+    assert type(loaded) is type(saved)
+    trial.assert_same(loaded if saved is trial.model else with_repair(trial.model, loaded))
     trial.assert_same(pickle.loads(pickle.dumps(trial.model)))
     buffers = []
     stream = pickle.dumps(trial.model, 5, buffer_callback=buffers.append)
@@ -188,10 +269,12 @@ def test_saving_and_pickling_change_nothing(trial, tmp_path):
 
 
 def test_an_unfitted_model_says_so(trial, tmp_path):
-    with pytest.raises(eq.errors.NotFittedError):
-        trial.apply(pickle.loads(pickle.dumps(trial.subject.make())))
-    with pytest.raises(eq.errors.NotFittedError):
-        trial.subject.make().save(tmp_path / "model")
+    unfitted = pickle.loads(pickle.dumps(trial.subject.make()))
+    with pytest.raises(ValueError, match="not fitted"):
+        trial.apply(unfitted)
+    if hasattr(unfitted, "save"):
+        with pytest.raises(eq.errors.NotFittedError):
+            unfitted.save(tmp_path / "model")
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

@@ -179,6 +179,12 @@ def test_a_cap_holds_for_every_score_and_keeps_the_total(book, limits, max_knots
             assert (prices / scores).max() <= 1 + limits[1] + 1e-12
 
 
+def test_an_option_set_after_the_fit_is_not_ignored(book):
+    model = eq.FairScore().fit(book.premium, book.sex).set_params(max_change=0.1)
+    with pytest.raises(eq.errors.NotFittedError, match="fit again"):
+        model.transform(400, "male")
+
+
 def test_a_cap_that_does_not_bind_changes_nothing(book):
     loose, plain = (
         eq.FairScore(max_change=c).fit_transform(book.premium, book.sex) for c in (5, None)

@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+import numpy as np
+
 import equiport
 from equiport import _storage
 from equiport._model import Model
@@ -12,6 +14,7 @@ from equiport.errors import ModelFileError
 def _fair_score_from_format_1(fitted: dict[str, Any]) -> dict[str, Any]:
     score = {key: fitted[key] for key in ("knots", "price_of_fairness")}
     return {key: fitted[key] for key in ("groups", "group_names", "shares")} | {
+        "weight": 1.0,
         "rows": None,
         "refinements": {},
         "scores": [
@@ -32,6 +35,8 @@ def load(path: str | os.PathLike[str]) -> Any:
             state["fitted"] = _fair_score_from_format_1(state["fitted"])
         model.__setstate__(state)
         model._require_fitted()
+        with np.errstate(all="ignore"):
+            model._rehearse()
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
         raise _storage.damaged(path, error) from error
     return model

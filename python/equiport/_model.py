@@ -76,6 +76,9 @@ class Model:
         """Check what was fitted, given as arrays and JSON values, and set attributes from it."""
         raise NotImplementedError
 
+    def _rehearse(self) -> None:
+        """Apply the model to rows of its own, to find faults in a loaded state that `_restore` cannot."""
+
     def _adopt(self, fitted: dict[str, Any]) -> Self:
         """Become fitted. `fit` ends here too, so a loaded model cannot differ from a fresh one."""
         self._restore(fitted)

@@ -7,6 +7,7 @@ import numpy as np
 
 from equiport._inputs import FloatArray, as_choice, as_count, as_label
 from equiport._inputs.frames import Frame
+from equiport._keys import Keys
 from equiport._model import Model
 from equiport._partitions import by_partition
 from equiport._runtime import notify
@@ -18,12 +19,14 @@ from equiport.counterfactual._parts import pack, unpack
 from equiport.counterfactual._steps import Step
 from equiport.counterfactual._variables import Rows, Variable, frame_keys
 from equiport.errors import InputError
+from equiport.transport._samples import as_stored_names
 from equiport.transport._simplex_map import SIMPLEX_METHODS
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _BASIS_ROWS = 100_000
+_REHEARSED_ROWS = 64
 # With fewer keys than this, each standing for many rows, random choices cannot meet any shares.
 _FEWEST_KEYS = 20
 _ROWS_PER_KEY = 10
@@ -247,12 +250,42 @@ class SequentialTransport(Model):
                 f"data has no column {absent[0]!r}, which random choices are keyed on; "
                 "pass it, or fit with id_column"
             )
-        keys, after = frame_keys(frame, self._key_names), before.copy()
+        return frame, before, self._moved(before, frame_keys(frame, self._key_names))
+
+    def _moved(self, before: FloatArray, keys: Keys) -> FloatArray:
+        after = before.copy()
         after[0] = self._baseline
         for done, (name, step) in enumerate(zip(self.moved_, self._steps, strict=True)):
             notify(f"moving {name}", done / len(self._steps))
             step.move(before, after, keys, f"{self._seed} {name}")
-        return frame, before, after
+        return after
+
+    def _rehearse(self) -> None:
+        as_stored_names([*self._key_names, *(variable.name for variable in self._variables)])
+        groups, rng = len(self._variables[0].levels or ()), np.random.default_rng(0)
+        if any(len(step.models) not in (1, groups) for step in self._steps):
+            raise ValueError("a node lacks a model for some group")
+        rows = np.arange(_REHEARSED_ROWS + groups)
+        before = np.empty((len(self._variables), len(rows)))
+        for values, variable, seen in zip(
+            before, self._variables, self._baseline_values, strict=True
+        ):
+            if variable.levels is None:
+                values[:] = rng.uniform(seen[0], seen[1], len(rows))
+            elif len(set(variable.levels)) < len(variable.levels):
+                raise ValueError(f"a level of {variable.name!r} is repeated")
+            else:
+                values[:] = rng.permutation(rows) % len(variable.levels)
+        for variable, values in zip(
+            self._variables, self._moved(before, rows.astype(np.uint64)), strict=True
+        ):
+            possible = (
+                np.isfinite(values)
+                if variable.levels is None
+                else np.isin(values, range(len(variable.levels)))
+            )
+            if not possible.all():
+                raise ValueError(f"it gives impossible values of {variable.name!r}")
 
     def _as_frame(self, frame: Frame, values: FloatArray, changed: Sequence[int]) -> Any:
         return frame.replaced(

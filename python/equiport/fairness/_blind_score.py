@@ -14,7 +14,7 @@ from equiport.errors import InputError, TooLargeError
 from equiport.fairness._parity import fit_shifts
 from equiport.fairness._portfolio import probability_labels
 from equiport.transport._knots import DOMAINS, choose_domain
-from equiport.transport._samples import WeightedPoints, stored_array
+from equiport.transport._samples import WeightedPoints, as_stored_names, stored_array
 
 MAX_BLIND_GROUPS = 50
 # A direction in which the probabilities explain less of the groups than this is rounding.
@@ -111,7 +111,9 @@ class BlindScore(Model):
         self._thresholds = _core.Thresholds(knots, shifts)
         self._usual_scores = knots[[min(2, len(knots) // 3), -1 - min(2, len(knots) // 3)]].tolist()
         self.score_name_: str | None = fitted["score_name"]
-        self.probability_names_: list[str] | None = fitted["probability_names"]
+        self.probability_names_ = as_stored_names(fitted["probability_names"])
+        if len(self.probability_names_ or self._shares) not in (1, len(self._shares)):
+            raise ValueError("there is not one name for each group")
         self.groups_ = probability_labels(self.probability_names_, len(self._shares))
         self.shares_: list[float] = self._shares.tolist()
         self.explained_ = float(fitted["explained"])

@@ -22,13 +22,14 @@ from equiport._inputs.rows import describe, is_pandas
 from equiport._keys import id_keys, uniforms
 from equiport._model import Model
 from equiport._partitions import by_partition, is_partitioned
-from equiport.errors import InputError
+from equiport.errors import InputError, NotFittedError
 from equiport.fairness._portfolio import Portfolio, as_portfolio
 from equiport.fairness._refinements import Cells, Refinements
 from equiport.fairness._repair import Repair, fit_repair
 from equiport.fairness._segments import Segments, knot_table
 from equiport.fairness._sql import sql_expression
 from equiport.transport._knots import DEFAULT_MAX_KNOTS
+from equiport.transport._samples import as_stored_names, stored_array
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -110,9 +111,7 @@ class FairScore(Model):
 
         `scores` may be several columns, each of which is repaired by itself.
         """
-        options = Refinements(
-            self.family, self.credibility, self.max_change, self.ties, self.seed
-        ).checked()
+        options = self._refinements().checked()
         fitted: dict[str, Any] = {"scores": []}
         for name, column in _score_columns(scores):
             portfolio = as_portfolio(column, groups, sample_weight)
@@ -125,10 +124,10 @@ class FairScore(Model):
             state = fit_repair(grouped, name, options, self.max_knots, self.domain)
             fitted["scores"].append(state | {"resolution": resolution})
         totals = grouped.distributions.totals
-        options = options._replace(credibility=options.credibility / sum(totals))
         fitted |= {
             "groups": grouped.labels,
             "shares": grouped.shares,
+            "weight": sum(totals),
             "rows": [count for count, total in zip(rows, totals, strict=True) if total],
             "refinements": options._asdict(),
         }
@@ -198,6 +197,17 @@ class FairScore(Model):
             columns = self.group_names_ or columns
         domain = repair.maps.domain if repair.maps.enforces_domain else "real"
         return sql_expression(segments, self.groups_, score, columns, domain, dialect)
+
+    def _refinements(self) -> Refinements:
+        return Refinements(self.family, self.credibility, self.max_change, self.ties, self.seed)
+
+    def _require_fitted(self) -> None:
+        super()._require_fitted()
+        asked = self._refinements()
+        if (asked if asked.max_change is None else asked.checked()) != self._options:
+            raise NotFittedError(
+                "options other than epsilon have changed since the fit; call fit again"
+            )
 
     def _segments(self, score: str | None) -> list[Segments]:
         tariff = self._repair(score).tariff(self._epsilons())
@@ -287,10 +297,12 @@ class FairScore(Model):
         self._options = Refinements(**fitted["refinements"]).checked()
         self.groups_ = labels
         self.shares_ = [float(share) for share in fitted["shares"]]
-        self.group_names_: list[str] | None = fitted["group_names"]
+        self.group_names_ = as_stored_names(fitted["group_names"])
+        if len(self.group_names_ or levels_of(labels[-1])) != self._attribute_count:
+            raise ValueError("there is not one name for each attribute")
         counts = zip(labels, fitted["rows"] or (), strict=False)
         self.thin_groups_ = {label: rows for label, rows in counts if rows < THIN_ROWS}
-        cells = Cells(labels, np.array(self.shares_))
+        cells = Cells(labels, stored_array(self.shares_, len(labels)), float(fitted["weight"]))
         self._repairs = [Repair(state, cells, self._options) for state in fitted["scores"]]
 
         def by_score(values: list[Any]) -> Any:

@@ -22,6 +22,7 @@ from equiport._inputs import (
 )
 from equiport._inputs.numbers import realigned
 from equiport._inputs.probabilities import as_probabilities
+from equiport._memory import require_memory
 from equiport._partitions import is_partitioned, reduce_partitions
 from equiport.errors import InputError
 from equiport.transport._summary import Summary
@@ -74,6 +75,9 @@ class Portfolio:
     def split(self, grouping: Grouping) -> GroupedScores:
         scores, weights, codes, labels = self.scores, self.weights, grouping.codes, grouping.labels
         if self.probabilities is not None:
+            require_memory(
+                44 * self.probabilities.size, "counting rows toward every group", "pass fewer rows"
+            )
             weights = (self.probabilities.T * (1 if weights is None else weights)).ravel()
             codes = np.repeat(np.arange(len(labels), dtype=np.uint32), len(scores))
             scores = np.tile(scores, len(labels))

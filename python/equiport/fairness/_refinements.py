@@ -14,7 +14,7 @@ from equiport.transport._summary import Summary
 
 
 class Refinements(NamedTuple):
-    """`FairScore`'s options that are fixed at the fit. `credibility` is a share of the total weight."""
+    """`FairScore`'s options that are fixed at the fit."""
 
     family: str | None = None
     credibility: float = 0.0
@@ -48,6 +48,7 @@ _PLAIN = Refinements()[:-1]
 class Cells(NamedTuple):
     labels: Sequence[Label]
     shares: FloatArray
+    weight: float
 
     def blocks(self, held: Sequence[int]) -> list[list[int]]:
         """Gather the cells that have the same levels of the `held` attributes."""
@@ -68,7 +69,7 @@ def refined_prices(
     """Return the price of every point."""
     prices = _blended(points, cells, epsilons, law)
     if options.credibility:
-        prices = _shrunk(prices, points, cells, options.credibility, domain)
+        prices = _shrunk(prices, points, cells, options.credibility / cells.weight, domain)
     if options.credibility or options.max_change:
         prices = _balanced(prices, points, cells.shares, options.max_change, domain)
     return np.clip(prices, *DOMAINS[domain])

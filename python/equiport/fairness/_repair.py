@@ -12,6 +12,7 @@ from equiport.fairness._families import FAMILIES, Law, fit_law
 from equiport.fairness._portfolio import GroupedScores
 from equiport.fairness._refinements import Cells, Refinements, refined_prices
 from equiport.transport._knots import KnotMaps, choose_domain, fit_knots, knot_state
+from equiport.transport._samples import as_stored_names
 from equiport.transport._summary import Summary
 
 # A plain repair of one attribute needs its summary only for pictures.
@@ -75,6 +76,7 @@ def fit_repair(
 class Repair:
     def __init__(self, state: dict[str, Any], cells: Cells, options: Refinements) -> None:
         self.name: str | None = state["name"]
+        as_stored_names(None if self.name is None else [self.name])
         self.price_of_fairness = float(state["price_of_fairness"])
         self.maps = KnotMaps(state["knots"], len(cells.labels))
         self.law = state["law"] and Law(**state["law"])

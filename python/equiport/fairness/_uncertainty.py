@@ -12,6 +12,7 @@ import numpy as np
 
 from equiport import _core
 from equiport._inputs import FloatArray, levels_of
+from equiport._memory import require_memory
 from equiport._runtime import notify
 from equiport.fairness._measures import METRICS, cell_edges
 from equiport.fairness._portfolio import Portfolio
@@ -131,6 +132,10 @@ def uncertainty(
 ) -> Uncertainty:
     """`exact` holds each measure on the real rows, laid out as in the result."""
     bins = _Bins(portfolio, pooled, threshold)
+    needed = 40 * len(portfolio.scores) + bins.cell_count * (
+        400 * resamples + 5000 * len(bins.edges)
+    )
+    require_memory(needed, "resampling", "pass fewer resamples, or 0")
     members: Any = (
         portfolio.cells.codes
         if portfolio.probabilities is None

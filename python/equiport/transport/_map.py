@@ -9,6 +9,7 @@ from equiport._inputs.matrices import as_points
 from equiport._model import Model
 from equiport._partitions import by_partition
 from equiport.errors import InputError
+from equiport.transport._samples import as_stored_names
 
 
 class PointMap(Model):
@@ -36,6 +37,9 @@ class PointMap(Model):
         points, shape = self._as_rows(x)
         return ((1 - share) * points + share * self._apply(points)).reshape(shape)
 
+    def _rehearse(self) -> None:
+        self._apply(np.full((1, self._width), np.pi))
+
     def _result_names(self, rows: Any) -> list[Any]:
         return self.feature_names_ or list(rows.columns)
 
@@ -59,4 +63,4 @@ class PointMap(Model):
     def _restore_names(self, names: Any, width: int) -> None:
         if names is not None and len(names) != width:
             raise InputError("there is not one name for each column")
-        self.feature_names_, self._width = names, width
+        self.feature_names_, self._width = as_stored_names(names), width

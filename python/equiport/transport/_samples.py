@@ -80,3 +80,12 @@ def stored_array(value: Any, *shape: int) -> FloatArray:
     if not fits or not np.isfinite(array).all():
         raise ValueError("an array has the wrong shape or is not finite")
     return array
+
+
+def as_stored_names(names: Any) -> list[str] | None:
+    """Check the names of columns from a saved model."""
+    if names is not None and not (
+        type(names) is list and all(isinstance(name, str) for name in names)
+    ):
+        raise ValueError("the columns' names are not text")
+    return names

@@ -71,6 +71,9 @@ class QuantileMap(PointMap):
         )
         return self._adopt({"knots": knots})
 
+    def _rehearse(self) -> None:
+        """Do nothing, as the core has checked the knots."""
+
     def _apply(self, points: FloatArray) -> FloatArray:
         return self._maps.apply(points.reshape(-1), "x").reshape(-1, 1)
 

@@ -129,7 +129,12 @@ impl Simplex {
     }
 
     /// Enters the best arc of each block, and returns the number of pivots.
-    fn sweep(&mut self, arcs: &[Arc], mut left_tree: Option<&mut Vec<Arc>>, job: &Job) -> Result<usize> {
+    fn sweep(
+        &mut self,
+        arcs: &[Arc],
+        mut left_tree: Option<&mut Vec<Arc>>,
+        job: &Job,
+    ) -> Result<usize> {
         let mut pivots = 0;
         for (step, block) in arcs.chunks(BLOCK_ARCS).enumerate() {
             if step % 1024 == 0 {
@@ -148,7 +153,8 @@ impl Simplex {
     /// Lists the arcs outside the tree that have about the lowest reduced costs.
     fn list_nearly_tight(&self, arcs: &[Arc], near: &mut Vec<Arc>) {
         let probes = arcs.iter().step_by(arcs.len() / 2000 + 1).map(|arc| self.reduced(arc));
-        let mut probes: Vec<i64> = probes.filter(|&reduced| reduced > 0).chain([i64::MAX]).collect();
+        let mut probes: Vec<i64> =
+            probes.filter(|&reduced| reduced > 0).chain([i64::MAX]).collect();
         let rank = probes.len() / ARCS_PER_NEAR_ARC;
         let limit = *probes.select_nth_unstable(rank).1;
         let parent = |node: u32| self.links[node as usize].parent;

@@ -22,7 +22,9 @@ def assert_entropic_optimum(coupling, cost, a, b, reg, tol=1e-9):
     assert np.isfinite(g).all()
     used = plan > 0
     size = (plan[used] * abs(cost[used])).sum()
-    assert coupling.cost == pytest.approx((plan[used] * cost[used]).sum(), abs=1e-11 * size)
+    assert coupling.cost == pytest.approx(
+        (plan[used] * cost[used]).sum(), abs=1e-11 * size + 1e-200 * total
+    )
     blur = 1e-14 * (abs(f[a > 0]).max() + abs(g[b > 0]).max()) / reg
     if blur < 0.01:
         gibbs = np.exp(np.minimum((f[:, None] + g - cost) / reg, 600)) * np.outer(a, b)
@@ -151,3 +153,12 @@ def test_divergence(clouds):
     assert eq.sinkhorn_divergence(x, y, 3 * a, 7 * b, reg=2) == pytest.approx(expected, rel=1e-9)
     assert eq.sinkhorn_divergence(x, x[::-1], reg=0.01) == 0
     assert eq.sinkhorn_divergence(x, x + 1, reg=0.05) == pytest.approx(3, rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("check", "seed"),
+    [(check_sinkhorn, 1004796), (check_sinkhorn_points, 1001315), (check_sinkhorn_points, 1003594)],
+    ids=["a cost that underflows", "far clusters of tiny points", "far clusters"],
+)
+def test_rare_problems(check, seed):
+    check(seed, 40)

@@ -45,10 +45,11 @@ class Classifier(TwoGroups, eq.FairClassifier):
 
 
 def excused(estimator):
-    reason = (
-        "the groups' classifier is cross-fitted on random folds, which part a row from its copy"
-    )
-    return {"check_sample_weight_equivalence_on_dense_data": reason} if estimator.blind else {}
+    reasons = {
+        "check_sample_weight_equivalence_on_dense_data": "random folds part a row from its copy",
+        "check_estimators_nan_inf": "its NaN is in the sensitive column, which a blind quote ignores",
+    }
+    return reasons if estimator.blind else {}
 
 
 @parametrize_with_checks(
@@ -85,7 +86,7 @@ def glm():
     [
         eq.FairRegressor(glm(), ["sex"]),
         eq.FairRegressor(glm(), "sex", cv=0.5),
-        eq.FairRegressor(DecisionTreeRegressor(random_state=0), [0], hide_sensitive=True),
+        eq.FairRegressor(DecisionTreeRegressor(random_state=0), [0]),
         eq.FairRegressor(
             HistGradientBoostingRegressor(loss="gamma", max_iter=40), ["sex"], blind=True
         ),

@@ -193,3 +193,21 @@ def test_a_group_without_weight_was_not_fitted():
 
 def test_no_rows_give_no_prices():
     assert eq.FairScore().fit([1, 2], ["a", "b"]).transform([], []).shape == (0,)
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_every_argument_is_held_to_one_index(width):
+    data = pd.DataFrame({"m": [1.0, 2, 3, 4], "n": [0.1, 0.2, 0.3, 0.4], "g": list("aabb")})
+    turned, names = data[::-1], ["m", "n"][:width]
+    model = eq.FairScore(ties="split").fit(data[names], data.g)
+    calls = [
+        lambda: eq.FairScore().fit(turned[names], data.g),
+        lambda: model.transform(turned[names], data.g, ids=[1, 2, 3, 4]),
+        lambda: model.transform(data[names], data.g, ids=turned[names]),
+        lambda: eq.audit(data.m.to_numpy(), data.g, repaired=turned.m),
+        lambda: eq.BlindScore().fit(data.m, turned[["n"]]),
+        lambda: eq.frontier(data.m, data.g, group_proba=turned.n),
+    ]
+    for call in calls:
+        with pytest.raises(eq.errors.InputError, match="indexes"):
+            call()

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from equiport._inputs import FloatArray
-from equiport._inputs.columns import encode
+from equiport._inputs.columns import encode, split_columns
 from equiport._inputs.rows import is_missing
 from equiport.errors import InputError
 
@@ -40,6 +40,9 @@ def number_keys(values: FloatArray) -> Keys:
 
 def id_keys(ids: Any) -> Keys:
     """Key policy ids, so that 123, 123.0 and "123" are one id, whichever file they came from."""
+    if columns := split_columns(ids, "ids"):
+        parts = [id_keys(column) for _, column in columns]
+        return parts[0] if len(parts) == 1 else row_keys(parts, len(parts[0]))
     if getattr(getattr(ids, "dtype", None), "kind", None) in ("i", "u"):
         numbers = np.asarray(ids).reshape(-1)
         if numbers.dtype.kind in "iu":

@@ -32,8 +32,10 @@ def as_floats(values: Any, name: str) -> FloatArray:
     elif hasattr(values, "mask") and isinstance(values, np.ndarray):
         return np.where(np.ma.getmaskarray(values), np.nan, as_floats(np.asarray(values), name))
     else:
+        # A Series converts itself several times as quickly as NumPy finds out how.
+        is_series = type(values).__name__ == "Series" and hasattr(values, "to_numpy")
         try:
-            array = values.to_numpy() if type(values).__name__ == "Series" else np.asarray(values)
+            array = values.to_numpy() if is_series else np.asarray(values)
         except ValueError as error:
             raise InputError(f"{name} has rows of different lengths") from error
     if array.dtype.kind not in "fiub":

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar, dataclass_transform
 
+import numpy as np
+
 _Class = TypeVar("_Class", bound=type)
 _PARTS: dict[str, type] = {}
 
@@ -24,6 +26,8 @@ def pack(value: Any) -> Any:
 
 
 def unpack(state: Any) -> Any:
+    if isinstance(state, np.ndarray) and not np.isfinite(state).all():
+        raise ValueError("an array is not finite")
     if isinstance(state, dict) and "$part" in state:
         return _PARTS[state["$part"]](
             **{key: unpack(item) for key, item in state.items() if key != "$part"}

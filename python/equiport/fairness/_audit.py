@@ -265,7 +265,15 @@ def audit(
             "repaired= needs the rows, but these were summarised; audit a sample of them"
         )
     prices = as_numbers(repaired, "repaired")
-    check_same_rows(("scores", scores, len(portfolio.scores)), ("repaired", repaired, len(prices)))
+    given = {
+        "scores": scores,
+        "groups": groups,
+        "group_proba": group_proba,
+        "sample_weight": sample_weight,
+        "outcome": outcome,
+    }
+    rows = [(name, value, len(portfolio.scores)) for name, value in given.items()]
+    check_same_rows(*rows, ("repaired", repaired, len(prices)))
     before = _audit(portfolio, count, level, seed)
     return replace(
         before,

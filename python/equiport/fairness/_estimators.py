@@ -66,7 +66,8 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         Where the scores that the repair is fitted on come from. A number of folds or a splitter
         cross-fits them, and the estimator is then fitted on all rows. A share holds that much out.
     hide_sensitive
-        Do not show the estimator the sensitive columns.
+        Whether to keep the sensitive columns from the estimator. By default they are kept from it only
+        if they are not numbers and it is not a pipeline, which could encode them.
     blind, group_estimator
         Predict without the sensitive columns, by a `BlindScore`. `group_estimator` is a classifier
         that learns the groups from the other columns: gradient boosting by default.
@@ -79,6 +80,8 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     estimator_, repair_, group_estimator_
         The fitted parts; the last is None unless blind.
+    hides_sensitive_
+        Whether the sensitive columns are kept from the estimator.
     """
 
     def __init__(
@@ -89,7 +92,7 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         epsilon: Any = 0.0,
         prefit: bool = False,
         cv: Any = 5,
-        hide_sensitive: bool = False,
+        hide_sensitive: bool | None = None,
         blind: bool = False,
         group_estimator: Any = None,
         repair: FairScore | None = None,
@@ -130,7 +133,9 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 "repair= holds the options of a FairScore, which a blind estimator does not use"
             )
-        groups, features, used = self._groups(X), self._features(X), np.arange(len(X))
+        groups = self._groups(X)
+        self.hides_sensitive_ = self._hides_sensitive(groups)
+        features, used = self._features(X), np.arange(len(X))
         if weights is not None:
             used = used[weights > 0]
         if self.prefit:
@@ -248,12 +253,18 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError("X has 1 feature(s) or more, but all are sensitive; add others")
         return X[:, others] if (frame := _as_frame(X)) is None else frame[:, others].to_native()
 
+    def _hides_sensitive(self, groups: dict[str, Any]) -> bool:
+        if self.blind or self.hide_sensitive is not None:
+            return bool(self.blind or self.hide_sensitive)
+        if self.prefit:
+            seen = getattr(self.estimator, "n_features_in_", None)
+            return seen == self.n_features_in_ - len(self._positions)
+        labels = (label for attribute in as_attributes(groups) for label in attribute.labels)
+        return not isinstance(self.estimator, Pipeline) and any(isinstance(k, str) for k in labels)
+
     def _features(self, X: Any) -> Any:
         """Return the columns that the estimator sees."""
-        narrower = self.prefit and getattr(
-            self.estimator, "n_features_in_", None
-        ) == self.n_features_in_ - len(self._positions)
-        return self._without_sensitive(X) if self.blind or self.hide_sensitive or narrower else X
+        return self._without_sensitive(X) if self.hides_sensitive_ else X
 
     def _repaired(self, X: Any) -> FloatArray:
         check_is_fitted(self, "repair_")

@@ -186,7 +186,8 @@ class FairScore(Model):
         "postgresql", "sqlite" or "spark".
         """
         repair, segments = self._repair(score), self._segments(score)
-        columns = [groups] if isinstance(groups, str) else groups or self.group_names_
+        groups = [groups] if isinstance(groups, str) else groups
+        columns = self.group_names_ if groups is None else list(groups)
         if (score := score or repair.name) is None or columns is None:
             raise InputError("the model was fitted on unnamed columns; pass score= and groups=")
         if len(columns) != self._attribute_count:
@@ -316,6 +317,12 @@ class FairScore(Model):
         self.knot_error_ = by_score([r.maps.error for r in self._repairs])
         self.knot_relative_error_ = by_score([r.maps.relative_error for r in self._repairs])
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if hasattr(self.epsilon, "keys"):  # such as a pandas Series
+            state["params"]["epsilon"] = {str(name): share for name, share in self.epsilon.items()}
+        return state
+
     @property
     def resolution_(self) -> float:
         self._require_fitted()
@@ -327,6 +334,8 @@ def _score_columns(scores: Any) -> list[tuple[str | None, Any]]:
         return (
             [(str(k), scores[k]) for k in scores.columns] if scores.ndim == 2 else [(None, scores)]
         )
+    if is_pandas(scores) and scores.ndim == 2 and scores.shape[1]:
+        return [(str(name), column) for name, column in scores.items()]  # each keeps the index
     columns = None if isinstance(scores, Portfolio) else split_columns(scores, "scores")
     return columns or [(None, scores)]
 

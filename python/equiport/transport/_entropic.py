@@ -50,7 +50,7 @@ def _dense_plan(
         8 * shape[0] * shape[1], "the dense plan", "use the potentials, or an EmpiricalMap"
     )
     plan, rebuilt_cost = build(parts, reg)
-    size = abs(cost) + total * sum(np.abs(bases).mean() for bases in parts[0])
+    size = abs(cost) + total * (reg + sum(np.abs(bases).mean() for bases in parts[0]))
     # A copy of the cost would double the memory of every solve, so the user's own is used.
     if not (abs(rebuilt_cost - cost) <= 1e-9 * size and abs(plan.sum() - total) <= 1e-9 * total):
         raise InputError("cost has been changed since the solve; solve again to get the plan")

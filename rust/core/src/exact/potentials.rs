@@ -77,5 +77,10 @@ pub fn tight_potentials(
 ) -> Result<Sides<Vec<f64>>> {
     let masses = Masses::new(masses);
     let potentials = optimum(cost, &masses, job)?.potentials;
-    Ok(tightened(cost, &masses, &potentials[COLUMNS], job)?.unwrap_or(potentials))
+    // The sides' common offset is arbitrary, and can be far larger than any cost.
+    let mut columns = potentials[COLUMNS].clone();
+    let heaviest = (0..columns.len()).max_by_key(|&column| masses.units[COLUMNS][column]);
+    let offset = heaviest.map_or(0.0, |column| columns[column]);
+    columns.iter_mut().for_each(|potential| *potential -= offset);
+    Ok(tightened(cost, &masses, &columns, job)?.unwrap_or(potentials))
 }

@@ -128,7 +128,8 @@ def test_parquet_keeps_its_types_and_a_model_carries_over_to_csv(run):
     expected = eq.FairScore().fit_transform(
         data.premium, data[["sex", "deductible"]], data.exposure
     )
-    pd.testing.assert_frame_equal(written, data.assign(premium_fair=expected), check_exact=True)
+    given = pd.read_parquet("in.parquet")
+    pd.testing.assert_frame_equal(written, given.assign(premium_fair=expected), check_exact=True)
 
     data[:50].assign(sex=data.sex.str.upper()).to_csv("new.csv", index=False)
     run("apply model new.csv --output priced.csv")

@@ -82,7 +82,7 @@ def encode(column: Any, name: str) -> Encoded:
     if not hasattr(column, "__array__"):
         raise InputTypeError(f"{name} must be a column of labels, not a {type(column).__name__}")
     if len(column) <= _FEW_ROWS:
-        for to_list in ("to_pylist", "to_list"):
+        for to_list in ("to_pylist", "tolist", "to_list"):
             if hasattr(column, to_list):
                 return encode(getattr(column, to_list)(), name)
     return _encode_series(column, name)

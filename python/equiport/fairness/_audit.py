@@ -14,7 +14,7 @@ from equiport.fairness._changes import describe_changes
 from equiport.fairness._measures import METRICS, default_threshold, group_gaps
 from equiport.fairness._portfolio import GroupedScores, Portfolio, as_portfolio
 from equiport.fairness._uncertainty import Uncertainty, uncertainty
-from equiport.transport._summary import Summary
+from equiport.transport._summary import PICTURE_POINTS, Summary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +23,6 @@ _DEFAULT_RESAMPLES = 200
 _MAX_RESAMPLED_GROUPS = 5000
 # Resampling fewer rows than this would give an interval that is far too narrow.
 _FEWEST_ROWS = 5
-_PICTURE_POINTS = 1024
 
 
 @dataclass(frozen=True)
@@ -174,7 +173,7 @@ def _audit(
         grouped = portfolio.split(grouping)
         described = _describe_groups(portfolio, grouping, grouped, pooled, threshold)
         tables[name] = [{"attribute": name, **row} for row in described]
-        summaries[name] = Summary.of(grouped.distributions, _PICTURE_POINTS)
+        summaries[name] = Summary.of(grouped.distributions, PICTURE_POINTS)
     attributes = list(tables)[: len(portfolio.attributes)]
     measures = {m: sum(max(row[m] for row in tables[a]) for a in attributes) for m in METRICS}
     groups = [row for table in tables.values() for row in table]

@@ -303,7 +303,7 @@ class FairScore(Model):
             raise ValueError("there is not one name for each attribute")
         counts = zip(labels, fitted["rows"] or (), strict=False)
         self.thin_groups_ = {label: rows for label, rows in counts if rows < THIN_ROWS}
-        cells = Cells(labels, stored_array(self.shares_, len(labels)), float(fitted["weight"]))
+        cells = Cells(labels, np.array(self.shares_), float(fitted["weight"]))
         self._repairs = [Repair(state, cells, self._options) for state in fitted["scores"]]
 
         def by_score(values: list[Any]) -> Any:
@@ -316,6 +316,12 @@ class FairScore(Model):
         self.family_parameters_ = by_score([r.law and r.law.parameters() for r in self._repairs])
         self.knot_error_ = by_score([r.maps.error for r in self._repairs])
         self.knot_relative_error_ = by_score([r.maps.relative_error for r in self._repairs])
+
+    def _rehearse(self) -> None:
+        stored_array(self.shares_, len(self.groups_))
+        for repair in self._repairs:
+            if repair.summary_state is not None:
+                repair.summary.distributions()
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
@@ -342,6 +348,8 @@ def _score_columns(scores: Any) -> list[tuple[str | None, Any]]:
 
 def _as_epsilons(epsilon: Any, count: int, names: list[str] | None) -> tuple[float, ...]:
     """Return one share for each attribute."""
+    if type(epsilon) is float and 0 <= epsilon <= 1:
+        return (epsilon,) * count
     if hasattr(epsilon, "keys"):
         if names is None or sorted(map(str, epsilon.keys())) != sorted(names):
             raise InputError(

@@ -24,6 +24,8 @@ class Refinements(NamedTuple):
 
     def checked(self) -> "Refinements":
         limits: Any = self.max_change
+        if limits is None and self == _DEFAULTS:
+            return _DEFAULTS
         if limits is not None:
             pair = list(limits) if np.ndim(limits) else [limits, limits]
             if len(pair) != 2:
@@ -39,10 +41,10 @@ class Refinements(NamedTuple):
 
     @property
     def plain(self) -> bool:
-        return self[:-1] == _PLAIN
+        return self[:-1] == _DEFAULTS[:-1]
 
 
-_PLAIN = Refinements()[:-1]
+_DEFAULTS = Refinements()
 
 
 class Cells(NamedTuple):

@@ -1,5 +1,6 @@
 """The repair of one score: what is fitted, and the prices that follow for any epsilon."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +14,8 @@ from equiport.fairness._portfolio import GroupedScores
 from equiport.fairness._refinements import Cells, Refinements, refined_prices
 from equiport.transport._knots import KnotMaps, choose_domain, fit_knots, knot_state
 from equiport.transport._samples import as_stored_names
-from equiport.transport._summary import Summary
+from equiport.transport._summary import PICTURE_POINTS, Summary
 
-# A plain repair of one attribute needs its summary only for pictures.
-_PICTURE_POINTS = 1024
 # Ties are cut at no more ranks than this, and into about this many pieces in all.
 _MAX_CUTS = 1 << 14
 _MAX_PIECES = 1 << 19
@@ -61,7 +60,7 @@ def fit_repair(
             "max_change is a share of the score, so it needs scores that are not negative"
         )
     for_pictures = options.plain and not isinstance(labels[0], tuple)
-    size = _PICTURE_POINTS if for_pictures else as_count(max_knots, "max_knots", 16)
+    size = PICTURE_POINTS if for_pictures else as_count(max_knots, "max_knots", 16)
     summary = Summary.of(distributions, size)
     law = options.family and fit_law(options.family, summary, np.array(shares))
     return {
@@ -82,18 +81,18 @@ class Repair:
         self.law = state["law"] and Law(**state["law"])
         if self.law and (self.law.family not in FAMILIES or not self.law.sd > 0):
             raise ValueError("the parametric law is not one")
-        self._summary = state["summary"] and Summary.restored(state["summary"], len(cells.labels))
+        self.summary_state = state["summary"]
         self._input_resolution = float(state["resolution"])
         self._cells, self._options = cells, options
         self._latest: tuple[tuple[float, ...], Tariff] | None = None
 
-    @property
+    @cached_property
     def summary(self) -> Summary:
-        if self._summary is None:
+        if self.summary_state is None:
             raise InputError(
                 "this needs the groups' distributions, which a model saved in format 1 lacks; fit again"
             )
-        return self._summary
+        return Summary.restored(self.summary_state, len(self._cells.labels))
 
     def resolution(self, epsilons: tuple[float, ...]) -> float:
         plain = self.tariff(epsilons).maps is self.maps

@@ -1,6 +1,6 @@
 """Several distributions on the line, each on a bounded number of points."""
 
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +8,9 @@ import numpy as np
 from equiport import _core
 from equiport._inputs import FloatArray
 from equiport.transport._samples import stored_array
+
+# Enough to draw a distribution by.
+PICTURE_POINTS = 1024
 
 
 class Summary(NamedTuple):
@@ -26,7 +29,7 @@ class Summary(NamedTuple):
     def of(cls, distributions: _core.Distributions, size: int, finest: float = 0.0) -> "Summary":
         """Keep a group exactly if it has at most `size` values, and else in about that many."""
         values, masses, counts, resolution = distributions.summary(size, finest)
-        return cls(values, masses, [0, *np.cumsum(counts).tolist()], resolution)
+        return cls(values, masses, [0, *accumulate(counts)], resolution)
 
     @classmethod
     def restored(cls, state: dict[str, Any], groups: int) -> "Summary":
@@ -70,5 +73,5 @@ class Summary(NamedTuple):
             kept = is_own | (widths > 0)
             values.append(self.values[span][(np.cumsum(is_own) - is_own)[kept]])
             masses.append(widths[kept])
-        offsets = [0, *np.cumsum([len(part) for part in values]).tolist()]
+        offsets = [0, *accumulate(map(len, values))]
         return Summary(np.concatenate(values), np.concatenate(masses), offsets, self.resolution)

@@ -43,7 +43,10 @@ bridge <- function() {
     reticulate::use_virtualenv("r-equiport", required = FALSE)
   }
   wanted <- as.character(getNamespaceVersion("equiport"))
-  found <- tryCatch(reticulate::import("equiport")$`__version__`, error = function(error) "none")
+  found <- tryCatch(
+    reticulate::import("equiport")$`__version__`,
+    error = function(error) paste0("none (", trimws(conditionMessage(error)), ")")
+  )
   if (!identical(found, wanted)) {
     stop(
       "equiport needs version ", wanted, " of its Python package, and found ", found, ". ",

@@ -105,6 +105,7 @@ def _encode_array(array: NDArray[Any], name: str) -> Encoded:
 
 def _encode_series(column: Any, name: str) -> Encoded:
     """Encode text and categories from their own buffers, without making an object for each row."""
+    column = _as_native_series(column)
     if is_pandas(column) and column.dtype.name == "category":
         categories = column.array
         codes, places, first_rows = _encode_array(categories.codes, name)
@@ -119,7 +120,7 @@ def _encode_series(column: Any, name: str) -> Encoded:
         return Encoded(*_core.encode_arrow_text(_arrow_stream(column)))
     import narwhals as nw
 
-    series = nw.from_native(_as_native_series(column), series_only=True, pass_through=True)
+    series = nw.from_native(column, series_only=True, pass_through=True)
     if not isinstance(series, nw.Series):
         return _encode_array(np.asarray(column), name)
     if series.dtype == nw.String:
@@ -163,8 +164,6 @@ def _arrow_stream(text: Any) -> object:
 def _category_codes(categories: Any) -> NDArray[Any]:
     if _library(categories) == "polars":
         return np.asarray(categories.to_physical())
-    if str(getattr(categories, "dtype", "")) == "category":
-        return np.asarray(categories.array.codes)
     import pyarrow as pa
 
     chunks = pa.table({"codes": categories})["codes"].unify_dictionaries().chunks

@@ -196,7 +196,7 @@ def repair(
     with opened(path, names, reading) as file:
         quoting.check(file)
         portfolios = _fit(file, model, columns, budget, repairing.id_column)
-        summarise = portfolios[0].copies is not None
+        summarise = portfolios[0].is_summary
         before = [eq.audit(portfolio, resamples=0) for portfolio in portfolios]
         del portfolios
         after, squares, count = [Gathering() for _ in before], np.zeros(len(before)), 0

@@ -71,7 +71,7 @@ def read_whole(file: InputFile, names: Sequence[str]) -> Cells:
 
 
 def in_summary(part: Portfolio | None) -> Portfolio | None:
-    return part if part is None or part.copies is not None else part.summarised()
+    return part if part is None or part.is_summary else part.summarised()
 
 
 class Gathering:
@@ -86,7 +86,7 @@ class Gathering:
             return
         self._parts.append(part)
         held = sum(len(part.scores) for part in self._parts)
-        self.summarises |= held > EXACT_ROWS or part.copies is not None
+        self.summarises |= held > EXACT_ROWS or part.is_summary
         if self.summarises:
             self._parts = [in_summary(part) or part for part in self._parts]
             if sum(len(part.scores) for part in self._parts[1:]) > _UNMERGED_POINTS:

@@ -144,19 +144,18 @@ def _describe_groups(
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _add_limits(groups: list[dict[str, Any]], limits: Uncertainty) -> None:
-    original = list(groups[0])
-    for name in limits.low.keys() & original:
-        for suffix, by_name in limits._asdict().items():
-            for row, value in zip(
-                groups, by_name[name].tolist() if name in by_name else (), strict=False
-            ):
-                known = math.isfinite(value) and (
-                    row["rows"] >= _FEWEST_ROWS or suffix in ("floor", "p_value")
-                )
-                row[f"{name}_{suffix}"] = value if known else None
-    order = [key for name in original for key in (name, *(f"{name}_{s}" for s in limits._fields))]
-    groups[:] = [{key: row[key] for key in order if key in row} for row in groups]
+def _with_limits(row: dict[str, Any], index: int, limits: Uncertainty) -> dict[str, Any]:
+    """Return the row of group number `index`, with each figure followed by its limits."""
+    too_few = ("low", "high") if row["rows"] < _FEWEST_ROWS else ()
+    result = {}
+    for name, figure in row.items():
+        result[name] = figure
+        for suffix, by_name in zip(limits._fields, limits, strict=True):
+            if name in by_name:
+                value = float(by_name[name][index])
+                known = math.isfinite(value) and suffix not in too_few
+                result[f"{name}_{suffix}"] = value if known else None
+    return result
 
 
 def _groupings(portfolio: Portfolio) -> dict[str, Grouping]:
@@ -183,7 +182,7 @@ def _audit(
         limits = uncertainty(
             portfolio, pooled, threshold, exact, resamples=resamples, level=level, seed=seed
         )
-        _add_limits(groups, limits)
+        groups = [_with_limits(row, index, limits) for index, row in enumerate(groups)]
     return Audit(
         rows=portfolio.row_count(),
         weight=pooled.totals[0],
@@ -210,9 +209,9 @@ def _as_resamples(resamples: int | None, level: float, portfolio: Portfolio) -> 
     many_groups = len(portfolio.cells.labels) > _MAX_RESAMPLED_GROUPS
     fewest = math.ceil(2 / (1 - level) - 1 - 1e-9)
     if resamples is None:
-        return 0 if many_groups or portfolio.copies is not None else max(_DEFAULT_RESAMPLES, fewest)
+        return 0 if many_groups or portfolio.is_summary else max(_DEFAULT_RESAMPLES, fewest)
     count = as_count(resamples, "resamples", 0, 100_000)
-    if count and portfolio.copies is not None:
+    if count and portfolio.is_summary:
         raise InputError(
             "resampling needs the rows, but these were summarised; audit a sample of them"
         )
@@ -259,7 +258,7 @@ def audit(
     count = _as_resamples(resamples, level, portfolio)
     if repaired is None:
         return _audit(portfolio, count, level, seed)
-    if portfolio.copies is not None:
+    if portfolio.is_summary:
         raise InputError(
             "repaired= needs the rows, but these were summarised; audit a sample of them"
         )

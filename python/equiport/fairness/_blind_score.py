@@ -106,10 +106,9 @@ class BlindScore(Model):
         self._shares = stored_array(fitted["shares"], -1)
         self._ranges = stored_array(fitted["ranges"], len(self._shares), 2).tolist()
         self._projection = stored_array(fitted["projection"], len(self._shares), -1)
-        knots = stored_array(fitted["knots"], -1)
+        self._knots = knots = stored_array(fitted["knots"], -1)
         shifts = stored_array(fitted["shifts"], self._projection.shape[1] * len(knots))
         self._thresholds = _core.Thresholds(knots, shifts)
-        self._usual_scores = knots[[min(2, len(knots) // 3), -1 - min(2, len(knots) // 3)]].tolist()
         self.score_name_: str | None = fitted["score_name"]
         self.probability_names_ = as_stored_names(fitted["probability_names"])
         if len(self.probability_names_ or self._shares) not in (1, len(self._shares)):

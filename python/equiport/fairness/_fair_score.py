@@ -252,17 +252,15 @@ class FairScore(Model):
         if self._options.ties == "split":
             if ids is None:
                 raise InputError("ties are split by policy id; pass ids=")
-            keys = id_keys(ids)
-            rows.append(("ids", ids, len(keys)))
+            draws = uniforms(id_keys(ids), f"{self._options.seed} tie")
+            rows.append(("ids", ids, len(draws)))
         codes, results = self._fitted_codes(intersect(attributes)), []
         for repair, column in zip(self._repairs, columns, strict=False):
             values, tariff = as_numbers(column, "scores"), repair.tariff(epsilons)
             check_same_rows(("scores", column, len(values)), *rows)
             prices = tariff.maps.apply(values, "scores", codes, tariff.stay)
             if tariff.split is not None:
-                prices = tariff.split.apply(
-                    values, codes, uniforms(keys, f"{self._options.seed} tie"), prices
-                )
+                prices = tariff.split.apply(values, codes, draws, prices)
             results.append(prices)
         return results[0] if len(results) == 1 else np.column_stack(results)
 

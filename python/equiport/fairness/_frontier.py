@@ -64,7 +64,7 @@ class _Path:
         # With both, the probabilities set the prices and the true groups judge them.
         judged = group_proba if groups is None else None
         self.portfolio = as_portfolio(scores, groups, weights, group_proba=judged, outcome=outcome)
-        if self.portfolio.copies is not None:
+        if self.portfolio.is_summary:
             raise InputTypeError("this needs the rows in memory; compute a sample of them")
         if model is None:
             model = FairScore() if group_proba is None else BlindScore()

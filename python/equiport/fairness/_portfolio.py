@@ -63,6 +63,10 @@ class Portfolio:
         attributes = [a._replace(codes=a.codes.copy()) for a in state["attributes"]]
         vars(self).update(realigned(state), attributes=attributes)
 
+    @property
+    def is_summary(self) -> bool:
+        return self.copies is not None
+
     @cached_property
     def cells(self) -> Grouping:
         """The intersection of all the attributes."""

@@ -27,7 +27,8 @@ def _curves(model: Any, score: str | None) -> list[tuple[Any, Any, str]]:
         x, y, _ = model._maps.table(0)
         return [(x, y, "map")]
     if isinstance(model, BlindScore):
-        (low, high), shares, curves = model._usual_scores, model._shares, []
+        outer = min(2, len(model._knots) // 3)  # knots at or beyond the extreme scores
+        (low, high), shares, curves = model._knots[[outer, -1 - outer]], model._shares, []
         grid, spreads = (
             np.linspace(low, high, _POINTS),
             np.linalg.norm(np.linalg.pinv(model._projection), axis=0),
